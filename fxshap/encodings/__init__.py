@@ -1,0 +1,1 @@
+"""Models as CNF, SMT and decision diagrams."""

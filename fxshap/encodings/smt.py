@@ -1,0 +1,162 @@
+"""What the SMT encodings of all kinds share: the features' variables, and SMT-LIB terms.
+
+Encodings are SMT-LIB text, which Z3 parses far faster than its Python API builds terms, and which
+is the export as it stands. Each kind's module here has a subclass of `SmtEncoding` named `Encoding`.
+"""
+
+import json
+import math
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Iterator
+from fractions import Fraction
+from typing import Any
+
+from fxshap.domains import BOOLEAN, Finite, Floats, Interval
+from fxshap.models.base import Model
+from fxshap.sample import Sample, Similarity
+from fxshap.space import Point
+from fxshap.values import MISSING, Value, is_number, rational, show
+
+_SAFE_NAME = re.compile(r"[\w .+-]*", re.ASCII)
+
+
+def real(number: Fraction | float) -> str:
+    """The exact value of a number; for a float, its binary value."""
+    numerator, denominator = number.as_integer_ratio()
+    text = f"{show(Fraction(abs(numerator)))}.0"
+    if denominator != 1:
+        text = f"(/ {text} {show(Fraction(denominator))}.0)"
+    return f"(- {text})" if numerator < 0 else text
+
+
+def joined(operator: str, terms: Iterable[str]) -> str:
+    """`and`, `or`, `+` or `*` of any number of terms."""
+    terms = list(terms)
+    if len(terms) > 1:
+        return f"({operator} {' '.join(terms)})"
+    return terms[0] if terms else {"and": "true", "or": "false", "+": "0.0", "*": "1.0"}[operator]
+
+
+class SmtEncoding(ABC):
+    """A model as SMT-LIB commands, and the terms that an oracle asks about.
+
+    A Boolean feature is a `Bool`, another finite one the `Int` code of its value, and a real one a
+    `Real`. Outside an open domain the code is -1 for an unseen label and -2 for a missing value.
+    A `Floats` feature also has a `Bool` that says it is missing.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.space = model.space
+        # The prefix keeps a user's name from meaning anything to the solver.
+        self.symbols = [
+            f"|x.{name}|" if _SAFE_NAME.fullmatch(name) else f"|x#{position + 1}|"
+            for position, name in enumerate(self.space.names)
+        ]
+
+    @abstractmethod
+    def definitions(self) -> Iterator[str]:
+        """Commands that define `output`, and whatever `differs` refers to."""
+
+    @abstractmethod
+    def differs(self, similar: Similarity) -> str:
+        """A term that holds wherever the output is not similar.
+
+        It may hold at a few more points, if `exclude` can rule those out: the oracle replays each.
+        """
+
+    def exclude(self, point: Point) -> str | None:
+        """A term that is false at this point, and only at points with the same output."""
+        return None
+
+    def script(self) -> str:
+        return "\n".join([*self._declarations(), *self.definitions()]) + "\n"
+
+    def export(self) -> str:
+        """The script for others to read, with a legend and each feature kept in its domain."""
+        legend = []
+        for position, domain in enumerate(self.space.domains):
+            line = f"; {self.symbols[position]} is {json.dumps(self.space.names[position])}"
+            if isinstance(domain, Finite) and domain != BOOLEAN:
+                line += f", coded from 0 as {json.dumps([show(v) for v in domain.values])}"
+            legend.append(line + "\n")
+        bounds = [f"(assert {term})\n" for term in self._domain_terms() if term != "true"]
+        return "".join([*legend, "(set-logic ALL)\n", self.script(), *bounds])
+
+    def within_domains(self, sample: Sample) -> str:
+        """Every feature is in its domain, or has the sample's value."""
+        return joined(
+            "and",
+            (
+                f"(or {term} {self.equals(position, value)})"
+                for position, (term, value) in enumerate(
+                    zip(self._domain_terms(), sample.point, strict=True)
+                )
+                if term != "true"
+            ),
+        )
+
+    def is_missing(self, position: int) -> str:
+        if isinstance(self.space.domains[position], Floats):
+            return f"missing{position + 1}"
+        return self.equals(position, MISSING)
+
+    def equals(self, position: int, value: Value) -> str:
+        domain, symbol = self.space.domains[position], self.symbols[position]
+        if domain == BOOLEAN:
+            return symbol if value else f"(not {symbol})"
+        if isinstance(domain, Finite):
+            outside = "(- 2)" if value is MISSING else "(- 1)"
+            return f"(= {symbol} {domain.codes.get(value, outside)})"
+        if isinstance(domain, Interval):
+            return f"(= {symbol} {real(value)})"
+        if value is MISSING:
+            return self.is_missing(position)
+        return f"(and (not {self.is_missing(position)}) (= {symbol} {real(value)}))"
+
+    def among(self, position: int, values: Collection[Value]) -> str:
+        return joined("or", sorted(self.equals(position, value) for value in values))
+
+    def number(self, position: int) -> str:
+        """A numeric feature's value as a `Real`."""
+        domain = self.space.domains[position]
+        if not isinstance(domain, Finite):
+            return self.symbols[position]
+        exact = Fraction if self.model.trained else rational
+        cases = (
+            f"(ite {self.equals(position, value)} {real(exact(value))} 0.0)"
+            for value in domain.values
+            if is_number(value) and value
+        )
+        return joined("+", cases)
+
+    def decode(self, position: int, solved: Any, sample: Sample) -> Value:
+        """The user's value for a solver's: a bool, an int, a `Fraction` or `MISSING`."""
+        domain = self.space.domains[position]
+        if isinstance(domain, Finite):
+            return domain.values[solved] if solved >= 0 else sample.point[position]
+        if isinstance(domain, Interval) or solved is MISSING:
+            return solved
+        # Rounding up keeps every test "x <= t" on a float t as the solver decided it.
+        nearest = float(solved)
+        return nearest if nearest >= solved else math.nextafter(nearest, math.inf)
+
+    def _declarations(self) -> Iterator[str]:
+        for position, domain in enumerate(self.space.domains):
+            sort = "Bool" if domain == BOOLEAN else "Int" if isinstance(domain, Finite) else "Real"
+            yield f"(declare-const {self.symbols[position]} {sort})"
+            if isinstance(domain, Floats):
+                yield f"(declare-const {self.is_missing(position)} Bool)"
+
+    def _domain_terms(self) -> Iterator[str]:
+        for position, domain in enumerate(self.space.domains):
+            symbol, terms = self.symbols[position], []
+            if not isinstance(domain, Finite):
+                terms += [f"(>= {symbol} {real(domain.low)})"] if domain.low > -math.inf else []
+                terms += [f"(<= {symbol} {real(domain.high)})"] if domain.high < math.inf else []
+            elif domain != BOOLEAN:
+                terms += [f"(>= {symbol} 0)", f"(< {symbol} {len(domain.values)})"]
+            if isinstance(domain, Floats) and not domain.missing:
+                terms.append(f"(not {self.is_missing(position)})")
+            yield joined("and", terms)

@@ -1,0 +1,50 @@
+"""Reading and writing whole files, with errors that name the file."""
+
+import os
+import secrets
+from pathlib import Path
+
+from fxshap.errors import InputError, LimitError
+
+FilePath = str | os.PathLike[str]
+
+MAX_FILE_BYTES = 1 << 30
+
+
+def read_bytes(path: FilePath) -> bytes:
+    try:
+        if os.stat(path).st_size > MAX_FILE_BYTES:
+            raise LimitError(f"{path} is past the limit of 1 GiB for one file; split it")
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def read_text(path: FilePath) -> str:
+    try:
+        return read_bytes(path).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from None
+
+
+def write_atomically(path: FilePath, content: str | bytes) -> None:
+    """Replace the file in one step, so that a failure leaves the old one whole."""
+    data = content.encode() if isinstance(content, str) else content
+    target = Path(path).resolve()
+    draft = target.parent / f".fxshap-{secrets.token_hex(8)}"
+    try:
+        if target.exists() and not target.is_file():  # a device or a pipe must not be replaced
+            target.write_bytes(data)
+            return
+        with open(draft, "xb") as file:
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            file.write(data)
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    finally:
+        if draft.exists():
+            draft.unlink()

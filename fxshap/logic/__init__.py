@@ -1,0 +1,1 @@
+"""Explanations, relevancy and adversarial examples, written once over any oracle."""

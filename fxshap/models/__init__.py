@@ -1,0 +1,1 @@
+"""What a function is: one file for each kind of model."""

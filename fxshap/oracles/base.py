@@ -1,0 +1,74 @@
+"""The one question that all logical queries come down to.
+
+*With these features fixed to the sample's values, is there a point with a dissimilar output?*
+
+Each kind of model has a module here whose `build(model, constraints)` does the work that all
+samples share, and returns an `OracleMaker`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from fractions import Fraction
+from typing import NamedTuple
+
+from fxshap.domains import Domain
+from fxshap.masks import mask_of
+from fxshap.sample import Sample
+from fxshap.space import Point
+
+
+class Proof(NamedTuple):
+    """No such point exists, even with only the features in `used` fixed."""
+
+    used: int
+
+
+class Counterexample(NamedTuple):
+    """A dissimilar point that differs from the sample in `changed` alone, built when asked for."""
+
+    changed: int
+    point: Callable[[], Point]
+
+
+class Closest(NamedTuple):
+    """The least distance to a dissimilar point, and a point at most `tolerance` farther away."""
+
+    point: Point
+    distance: Fraction | float
+    tolerance: Fraction | float = 0
+
+
+class Oracle(ABC):
+    """Answers the question for one sample. Sets of features are masks (see `fxshap.masks`).
+
+    Long work calls `deadline.check` at least every `deadline.SLICE_SECONDS`, and any exception
+    leaves the oracle usable. What cannot be decided raises `Undecided`.
+    """
+
+    def __init__(self, sample: Sample) -> None:
+        self.sample = sample
+
+    @abstractmethod
+    def check(self, fixed: int) -> Proof | Counterexample: ...
+
+    def counterexample(self, point: Point) -> Counterexample:
+        pairs = enumerate(zip(point, self.sample.point, strict=True))
+        changed = mask_of(i for i, (new, old) in pairs if new is not old and new != old)
+        return Counterexample(changed, lambda: point)
+
+    # The rest are shortcuts. `None` sends the logic layer the general way.
+
+    def relevant(self, effort: int) -> int | None:
+        """All relevant features at once, if about `effort` steps can find them."""
+        return None
+
+    def closest(self, fixed: int, norm: float) -> Closest | None:
+        """A closest dissimilar point under the norm 1, 2 or inf, given that one exists."""
+        return None
+
+    def widen(self, fixed: list[int]) -> dict[int, Domain] | None:
+        """For a weak AXp, maximal regions that still force the output, grown in the given order."""
+        return None
+
+
+OracleMaker = Callable[[Sample], Oracle]

@@ -1,0 +1,1 @@
+"""Text, files and fitted estimators as models: one file for each format."""
