@@ -1,0 +1,147 @@
+"""Tree ensembles: one representation for single trees, forests and boosters.
+
+    raw[k] = base[k] + the sum over trees of the reached leaf's value for output k
+
+`Cells` turns a user's values into cells, `Trees` holds the nodes, and `Decision` turns raw sums
+into the prediction. A forest's sums are not yet averaged: see `Decision.divisor`.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from fxshap import deadline
+from fxshap.errors import InputError
+from fxshap.models.base import Model
+from fxshap.models.cells import Cells
+from fxshap.models.decision import Decision
+from fxshap.models.inputs import input_from_json, input_to_json, narrowed_space
+from fxshap.models.trees import Trees, check_layout, leaves_reached, typed
+from fxshap.space import Point, Rows, Space
+from fxshap.values import Value
+
+_WALKS_PER_SLICE = 1 << 18
+
+
+class Ensemble(Model):
+    kind = "ensemble"
+    trained = True
+
+    def __init__(self, cells: Cells, trees: Trees, base: np.ndarray, decision: Decision) -> None:
+        self.cells, self.trees, self.decision = cells, typed(trees), decision
+        self.space, self.classes = cells.space, decision.classes
+        self.base = np.array(base, float)
+        check_layout(self.trees, cells.counts, decision.width)
+        if (
+            self.base.shape != (decision.width,)
+            or not (self._partial_sums()[-1] < np.finfo(decision.dtype).max / 4).all()
+        ):
+            raise InputError("the model is damaged: its sums are not finite")
+
+    def raw(self, cells: np.ndarray) -> np.ndarray:
+        """The library's own sums for cells of shape (rows, features), as float64 (rows, outputs)."""
+        trees, columns = self.trees, self.trees.values.shape[1]
+        raw = np.tile(self.base.astype(self.decision.dtype), (len(cells), 1))
+        leaves = leaves_reached(trees, self.cells.counts, cells)
+        for output, reached in zip(trees.output.tolist(), leaves, strict=True):
+            raw[:, output : output + columns] += trees.values[reached]
+        return raw.astype(float)
+
+    def decide(self, raw: np.ndarray) -> np.ndarray:
+        return self.decision.decide(raw)
+
+    def evaluate(self, point: Point) -> Value:
+        return self.evaluate_cells(self.cells.of_point(point))
+
+    def evaluate_cells(self, cells: np.ndarray) -> Value:
+        """The prediction for one int32 vector of cells."""
+        add_leaves, base = self._compiled
+        raw = base.copy()
+        add_leaves(cells[None], raw)
+        return self.decision.decide_one(raw.tolist()[0])
+
+    def outputs(self, rows: Rows) -> np.ndarray:
+        return self.decide(self._sums(rows))
+
+    def scores(self, rows: Rows, target: Value) -> np.ndarray:
+        return self.decision.scores(self._sums(rows), target)
+
+    @cached_property
+    def slack(self) -> float:
+        """How far the library's rounding can move a decision, in units of raw sums.
+
+        With one output, the library's sum is within `slack` of the exact one. With more, a class
+        whose exact sum leads another's by more than `slack` beats it. At zero the sums are exact
+        in any order, and the first of the highest wins.
+        """
+        decision, partial_sums = self.decision, self._partial_sums()
+        epsilon = float(np.finfo(decision.dtype).eps)
+        # On this grid every sum is a float with bits to spare, which averaging cannot merge.
+        grid = 2.0 ** np.frexp(partial_sums[-1].max())[1] * epsilon * 4
+        alone = len(self.trees.roots) == decision.divisor == 1 and not self.base.any()
+        if alone or not (np.fmod(self.trees.values, grid).any() or np.fmod(self.base, grid).any()):
+            return decision.blur * decision.divisor
+        # An addition errs by half an epsilon of its result, and so does the division.
+        adds = np.diff(partial_sums, axis=0) > 0
+        error = ((partial_sums[1:] * adds).sum(axis=0) + 2 * partial_sums[-1]).max() * epsilon / 2
+        error *= (1 + epsilon) ** (len(partial_sums) + 8)
+        return float(error if decision.width == 1 else 2 * error + decision.blur * decision.divisor)
+
+    def narrowed(self, domains: Mapping[str, Any], data: Rows | None) -> "Ensemble":
+        space = narrowed_space(self.space, self.cells.inputs, domains, data)
+        if space == self.space:
+            return self
+        cells = Cells(space, self.cells.inputs, self.cells.bounds)
+        return Ensemble(cells, self.trees, self.base, self.decision)
+
+    def body(self) -> dict[str, Any]:
+        return {
+            "inputs": list(map(input_to_json, self.cells.inputs)),
+            "bounds": [cuts.tolist() for cuts in self.cells.bounds],
+            "trees": {name: part.tolist() for name, part in self.trees._asdict().items()},
+            "base": self.base.tolist(),
+            "decision": self.decision.body(),
+        }
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: part for name, part in super().__getstate__().items() if name != "_compiled"}
+
+    def _partial_sums(self) -> np.ndarray:
+        """Bounds on the size of each output's sum, before the first tree and after each."""
+        trees = self.trees
+        sizes = np.zeros((len(trees.roots) + 1, self.decision.width))
+        sizes[0] = np.abs(self.base)
+        columns = trees.output[:, None] + np.arange(trees.values.shape[1])
+        largest = np.maximum.reduceat(np.abs(trees.values), trees.roots)
+        np.put_along_axis(sizes[1:], columns, largest, axis=1)
+        with np.errstate(over="ignore"):
+            return sizes.cumsum(axis=0)
+
+    @cached_property
+    def _compiled(self) -> tuple[Callable[[np.ndarray, np.ndarray], None], np.ndarray]:
+        from fxshap.models.ensemble_sums import add_leaves
+
+        trees = self.trees
+        missing = np.where(trees.missing_left, self.cells.counts[trees.feature] - 1, -1)
+        table = np.stack([trees.feature, trees.left, trees.cut, trees.set_at, missing], axis=1)
+        arrays = table.astype(np.int32), trees.roots, trees.output, trees.sets, trees.values
+        return partial(add_leaves, *arrays), self.base.astype(self.decision.dtype)[None]
+
+    def _sums(self, rows: Rows) -> np.ndarray:
+        cells, trees = self.cells.of_rows(rows), len(self.trees.roots)
+        if len(cells) * trees <= _WALKS_PER_SLICE and "_compiled" not in vars(self):
+            return self.raw(cells)  # quicker than loading the kernel
+        add_leaves, base = self._compiled
+        raw, step = np.repeat(base, len(cells), axis=0), max(1, _WALKS_PER_SLICE // trees)
+        for start in range(0, len(cells), step):
+            deadline.check()
+            add_leaves(cells[start : start + step], raw[start : start + step])
+        return raw.astype(float)
+
+
+def restore(space: Space, body: dict[str, Any]) -> Ensemble:
+    inputs = list(map(input_from_json, body["inputs"]))
+    cells = Cells(space, inputs, [np.array(cuts, float) for cuts in body["bounds"]])
+    return Ensemble(cells, Trees(**body["trees"]), body["base"], Decision.restore(body["decision"]))
