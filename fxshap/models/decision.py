@@ -1,14 +1,16 @@
 """How a trained model's raw sums become its prediction, in the library's own arithmetic."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from ctypes import c_float
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fxshap.errors import InputError, listed
-from fxshap.models.lattice import LARGEST, farthest
+from fxshap.models.lattice import LARGEST, c_float32, farthest
 from fxshap.sample import Similarity
 from fxshap.values import Value, from_json, to_json
 
@@ -33,11 +35,14 @@ class Decision:
     divisor: int = 1
     single: bool = False
     threshold: float = 0.0
+    slope: float = 1.0  # of the sigmoid
 
     def __post_init__(self) -> None:
         count = 1 if self.classes is None else len(self.classes)
         fits = self.width == count > 0 or (self.width, count) == (1, 2)
-        if not (fits and self.link in LINKS and self.divisor >= 1) or math.isnan(self.threshold):
+        if not (
+            fits and self.link in LINKS and self.divisor >= 1 and self.slope > 0
+        ) or not math.isfinite(self.threshold):
             raise InputError("the model's outputs do not match its classes")
 
     @cached_property
@@ -89,7 +94,7 @@ class Decision:
             return float(np.exp(score)) if score < 709.78 else math.inf
         if self.link == "exp":
             return self._exp(score)
-        power = self._exp(min(-score, 88.7) if self.single else -score)
+        power = self._exp(min(-score, 88.7) if self.single else -self.slope * score)
         return self._rounded(1 / self._rounded(1 + power))
 
     def accepted(self, similar: Similarity) -> tuple[float, float]:
@@ -116,9 +121,16 @@ class Decision:
         output, sign = self.target(label)
         return sign * raw[:, output] / self.divisor
 
+    def with_classes(
+        self, classes: tuple[Value, ...], passes: Callable[[float], bool]
+    ) -> "Decision":
+        """This regressor as a margin, whose second class wins where its value passes a test."""
+        threshold = self._last_sum(lambda value: not passes(value), 1.0)
+        return replace(self, classes=classes, threshold=threshold)
+
     def body(self) -> dict[str, Any]:
         classes = None if self.classes is None else list(map(to_json, self.classes))
-        names = ("width", "link", "divisor", "single", "threshold")
+        names = ("width", "link", "divisor", "single", "threshold", "slope")
         return {"classes": classes} | {name: getattr(self, name) for name in names}
 
     @staticmethod
@@ -131,6 +143,7 @@ class Decision:
             int(body["divisor"]),
             bool(body["single"]),
             float(body["threshold"]),
+            float(body["slope"]),
         )
 
     @cached_property
@@ -139,7 +152,7 @@ class Decision:
         uniform = len(set(map(type, self.classes))) == 1
         return np.array(self.classes, None if uniform else object)
 
-    def _last_sum(self, passes: Any, direction: float) -> float:
+    def _last_sum(self, passes: Callable[[float], bool], direction: float) -> float:
         """The farthest raw sum in a direction whose value passes a test."""
 
         def holds(raw: float) -> bool:
@@ -165,9 +178,9 @@ class Decision:
 
     def _exp(self, power: float) -> float:
         """The C library's, which numpy's vector code misses by a last digit now and then."""
-        return self._rounded(math.exp(power)) if power < 709.78 else math.inf
+        if self.single:
+            return c_float32("expf")(power)
+        return math.exp(power) if power < 709.78 else math.inf
 
     def _rounded(self, number: float) -> float:
-        if not self.single:
-            return number
-        return float(np.float32(number)) if abs(number) < 3.4028235e38 else number * math.inf
+        return c_float(number).value if self.single else number

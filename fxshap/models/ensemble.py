@@ -31,7 +31,7 @@ class Ensemble(Model):
 
     def __init__(self, cells: Cells, trees: Trees, base: np.ndarray, decision: Decision) -> None:
         self.cells, self.trees, self.decision = cells, typed(trees), decision
-        self.space, self.classes = cells.space, decision.classes
+        self.space, self.inputs, self.classes = cells.space, cells.inputs, decision.classes
         self.base = np.array(base, float)
         check_layout(self.trees, cells.counts, decision.width)
         if (
@@ -89,16 +89,19 @@ class Ensemble(Model):
         error *= (1 + epsilon) ** (len(partial_sums) + 8)
         return float(error if decision.width == 1 else 2 * error + decision.blur * decision.divisor)
 
+    def sums_and_slack(self, rows: Rows) -> tuple[np.ndarray, float]:
+        return self.raw(self.cells.of_rows(rows)), self.slack
+
     def narrowed(self, domains: Mapping[str, Any], data: Rows | None) -> "Ensemble":
-        space = narrowed_space(self.space, self.cells.inputs, domains, data)
+        space = narrowed_space(self.space, self.inputs, domains, data)
         if space == self.space:
             return self
-        cells = Cells(space, self.cells.inputs, self.cells.bounds)
+        cells = Cells(space, self.inputs, self.cells.bounds)
         return Ensemble(cells, self.trees, self.base, self.decision)
 
     def body(self) -> dict[str, Any]:
         return {
-            "inputs": list(map(input_to_json, self.cells.inputs)),
+            "inputs": list(map(input_to_json, self.inputs)),
             "bounds": [cuts.tolist() for cuts in self.cells.bounds],
             "trees": {name: part.tolist() for name, part in self.trees._asdict().items()},
             "base": self.base.tolist(),

@@ -1,8 +1,10 @@
 """The float64 numbers as an ordered lattice, on which monotone tests can be inverted exactly."""
 
+import ctypes
 import math
 import sys
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
@@ -55,3 +57,11 @@ def short_decimal(near: float, far: float) -> float:
             if low <= (short := round(middle, digits)) <= high:
                 return short + 0.0
     return near
+
+
+@cache
+def c_float32(name: str) -> Callable[[float], float]:
+    """The C library's `expf` or `logf`, whose last digit XGBoost's results depend on."""
+    function = getattr(ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None), name)
+    function.argtypes, function.restype = [ctypes.c_float], ctypes.c_float
+    return function

@@ -1,0 +1,91 @@
+"""The self-check of an import: the model must agree with the library on probe points.
+
+Probes stand on thresholds, just past them, and on every kind of label and missing value.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fxshap.domains import Finite
+from fxshap.errors import InputError
+from fxshap.models.inputs import Input, Labels
+from fxshap.readers.fitted_parts import Parts
+from fxshap.space import Space
+from fxshap.values import MISSING, is_number
+
+PROBES = 128
+
+
+def check(model: Any, parts: Parts, steps: Sequence[Any], kind: str) -> None:
+    assert parts.scores and parts.predict
+    random = np.random.default_rng(0)
+    columns = [_probes(model, feature, random) for feature in range(len(model.space))]
+    rows = model.space.rows(np.stack(columns, axis=1))
+    decision = model.decision
+    try:
+        table = _table(model.space, model.inputs, columns, parts)
+        for step in steps:
+            table = step.transform(table)
+        scores = np.array(parts.scores(table), float).reshape(PROBES, -1)
+        predictions = np.ravel(parts.predict(table))
+    except Exception as error:
+        raise InputError(
+            f"this {kind} cannot be checked, because its predict failed on probe rows: {error}"
+        ) from error
+    raw, slack = model.sums_and_slack(rows)
+    tolerance = slack / decision.divisor + np.abs(scores) * 2**-50
+    if scores.shape == raw.shape and (np.abs(raw / decision.divisor - scores) <= tolerance).all():
+        # Threads and BLAS add in any order, so the rule is tried on the library's own sums.
+        exact = raw / decision.divisor == scores
+        ours = np.where(
+            exact.all(axis=1), decision.decide(raw), replace(decision, divisor=1).decide(scores)
+        )
+        if ours.tolist() == predictions.tolist():
+            return
+    raise InputError(
+        f"this {kind} is not supported: as fxshap reads it, it disagrees with its own predict"
+    )
+
+
+def _probes(model: Any, feature: int, random: np.random.Generator) -> np.ndarray:
+    domain, accepted = model.space.domains[feature], model.inputs[feature]
+    if isinstance(domain, Finite):
+        values = list(domain.values)
+        if isinstance(accepted, Labels) and accepted.unseen:
+            if all(isinstance(label, str) for label in values):
+                values.append(max(values, key=len) + "?")
+            elif all(is_number(label) and not isinstance(label, bool) for label in values):
+                values.append(max(values) + 1)
+        probes = np.fromiter(values, object)[random.integers(len(values), size=PROBES)]
+    elif model.kind == "ensemble" and len(bounds := model.cells.bounds[feature]):
+        probes = bounds[random.integers(len(bounds), size=PROBES)]
+        probes = np.nextafter(probes, np.inf, out=probes, where=random.random(PROBES) < 0.5)
+    else:
+        probes = random.normal(size=PROBES)
+    if accepted.missing and getattr(domain, "open", True):
+        probes[random.random(PROBES) < 0.06] = MISSING
+    return probes
+
+
+def _table(space: Space, inputs: Sequence[Input], columns: list[np.ndarray], parts: Parts) -> Any:
+    """The probes in the form that the estimator was fitted on."""
+    columns = [
+        column
+        if any(isinstance(value, str) for value in getattr(accepted, "labels", ()))
+        else column.astype(float)
+        for column, accepted in zip(columns, inputs, strict=True)
+    ]
+    if parts.names is None and not parts.categories:
+        return np.stack(columns, axis=1)
+    import pandas as pd
+
+    series = [pd.Series(column, dtype=column.dtype) for column in columns]
+    for feature, labels in parts.categories.items():
+        series[feature] = pd.Categorical.from_codes(
+            pd.Index(labels).get_indexer(columns[feature]), labels
+        )
+    table = pd.DataFrame(dict(enumerate(series)))
+    return table if parts.names is None else table.set_axis(list(space.names), axis=1)
