@@ -46,7 +46,7 @@ def edge_values(model, feature):
     domain = model.space.domains[feature]
     if isinstance(domain, Finite):
         return list(domain.values)
-    bounds = model.cells.bounds[feature]
+    bounds = model.cells.bounds[feature] if model.kind == "ensemble" else np.arange(-3.0, 4.0)
     values = [*bounds.tolist(), *np.nextafter(bounds, np.inf).tolist()] or [0.0]
     values = sorted({min(max(value, domain.low), domain.high) for value in values})
     return values + [np.nan] * domain.missing
@@ -77,3 +77,24 @@ def library_predict(estimator, points, like):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         return np.ravel(estimator.predict(as_input(points, like))).tolist()
+
+
+def encoded(estimator, numbers=None, labels=None, **options):
+    """A pipeline for `mixed_data`."""
+    from sklearn.compose import ColumnTransformer
+    from sklearn.impute import SimpleImputer
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+    numbers = numbers or make_pipeline(SimpleImputer(add_indicator=True), StandardScaler())
+    labels = labels or OneHotEncoder(handle_unknown="ignore")
+    blocks = [("numbers", numbers, ["net pay", "age"]), ("labels", labels, ["city"])]
+    return make_pipeline(ColumnTransformer(blocks, remainder="passthrough", **options), estimator)
+
+
+def edge_points(model, count=400, seed=0):
+    """Random points of the grid, for models whose whole grid is too large."""
+    random = np.random.default_rng(seed)
+    choices = [edge_values(model, feature) for feature in range(len(model.space))]
+    columns = [[values[i] for i in random.integers(len(values), size=count)] for values in choices]
+    return list(zip(*columns, strict=True))

@@ -20,7 +20,7 @@ import numpy as np
 
 from fxshap.domains import Domain, Finite, Floats
 from fxshap.errors import InputError
-from fxshap.models.inputs import Input, Labels, Numbers, check_domains, check_value
+from fxshap.models.inputs import Input, Labels, Numbers, check_domains, check_rows, check_value
 from fxshap.models.lattice import short_decimal
 from fxshap.space import Point, Rows, Space
 from fxshap.values import MISSING, Value
@@ -63,21 +63,16 @@ class Cells:
         """The int32 cells of shape (rows, features), C-contiguous."""
         if len(rows) <= _FEW_ROWS:
             return np.array(list(map(self.of_point, rows)), np.int32).reshape(rows.matrix.shape)
+        check_rows(rows, self.inputs)
         cells = np.empty(rows.matrix.shape[::-1], np.int32)
         for feature, column in enumerate(np.ascontiguousarray(rows.matrix.T)):
+            missing = self.counts[feature] - 1
             if isinstance(self.space.domains[feature], Floats):
-                cells[feature] = self.bounds[feature].searchsorted(column)
-                lowest = np.fmin.reduce(column)
-                for extreme in (lowest, np.fmax.reduce(column)):
-                    self.of_value(feature, float(extreme))
-                if (missing := np.isnan(column)).any():
-                    cells[feature, missing] = self.of_value(feature, MISSING)
-                continue
-            listed = column >= 0
-            cells[feature] = self.of_codes(feature)[np.where(listed, column, 0).astype(np.intp)]
-            if not listed.all():
-                others = rows.kept[feature][~listed]
-                cells[feature, ~listed] = list(map(self._finders[feature], others))
+                found = self.bounds[feature].searchsorted(column)
+            else:  # the code -1 is an unseen label
+                codes = np.nan_to_num(column).astype(np.intp)
+                found = np.append(self.of_codes(feature), missing - 1)[codes]
+            cells[feature] = np.where(np.isnan(column), missing, found)
         return np.ascontiguousarray(cells.T)
 
     def of_codes(self, feature: int) -> np.ndarray:
@@ -114,7 +109,7 @@ class Cells:
         if cell == self.counts[feature] - 1:
             return MISSING
         domain = self.space.domains[feature]
-        anchor = value if is_ordinary(value) else 0.0
+        anchor = value if value == value else 0.0
         if isinstance(domain, Floats):
             low, high = self.span(feature, cell)
             return min(max(anchor, low), high)
@@ -134,9 +129,12 @@ class Cells:
         reach = max(abs(edge - value) / 8 if value == value else 0.0, abs(edge) / 4096)
         if reach < 1e-30:  # a split that only tells zero from the rest
             reach = min(0.01, (high - low) / 8)
-        if edge == low:
-            return short_decimal(edge, min(edge + reach, high, accepted.high))
-        return short_decimal(edge, max(edge - reach, low, accepted.low))
+        far = (
+            min(edge + reach, high, accepted.high)
+            if edge == low
+            else max(edge - reach, low, accepted.low)
+        )
+        return short_decimal(edge + (far - edge) / 64, far)  # clear of the edge in float32 too
 
     def region(self, feature: int, cells: Iterable[int], value: Value) -> Domain:
         """The part of the domain in these cells, with the sample's `value`.
@@ -187,7 +185,3 @@ class Cells:
         assert isinstance(accepted, Numbers)
         low, high = accepted.low, accepted.high
         return lambda value: bisect_left(cuts, value) if low <= value <= high else checked(value)
-
-
-def is_ordinary(value: Value) -> bool:
-    return not isinstance(value, str) and bool(value == value)

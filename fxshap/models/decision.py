@@ -98,7 +98,7 @@ class Decision:
         return self._rounded(1 / self._rounded(1 + power))
 
     def accepted(self, similar: Similarity) -> tuple[float, float]:
-        """For a regressor or a margin: the closed interval of the library's raw sums that are similar.
+        """For a regressor or a margin: the closed interval of raw sums that are similar.
 
         Either end may be infinite, and low > high if no sum is similar.
         """

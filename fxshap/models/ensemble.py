@@ -41,7 +41,7 @@ class Ensemble(Model):
             raise InputError("the model is damaged: its sums are not finite")
 
     def raw(self, cells: np.ndarray) -> np.ndarray:
-        """The library's own sums for cells of shape (rows, features), as float64 (rows, outputs)."""
+        """The library's own sums, as float64 (rows, outputs), for cells (rows, features)."""
         trees, columns = self.trees, self.trees.values.shape[1]
         raw = np.tile(self.base.astype(self.decision.dtype), (len(cells), 1))
         leaves = leaves_reached(trees, self.cells.counts, cells)
@@ -69,6 +69,15 @@ class Ensemble(Model):
         return self.decision.scores(self._sums(rows), target)
 
     @cached_property
+    def grid(self) -> float:
+        """A power of two. If the base and the reached leaves are multiples of it, sums are exact.
+
+        They also have bits to spare, so that averaging cannot merge two of them.
+        """
+        size = max(self._partial_sums()[-1].max(), 2.0**-60)
+        return 2.0 ** int(np.frexp(size)[1]) * float(np.finfo(self.decision.dtype).eps) * 4
+
+    @cached_property
     def slack(self) -> float:
         """How far the library's rounding can move a decision, in units of raw sums.
 
@@ -78,8 +87,7 @@ class Ensemble(Model):
         """
         decision, partial_sums = self.decision, self._partial_sums()
         epsilon = float(np.finfo(decision.dtype).eps)
-        # On this grid every sum is a float with bits to spare, which averaging cannot merge.
-        grid = 2.0 ** np.frexp(partial_sums[-1].max())[1] * epsilon * 4
+        grid = self.grid
         alone = len(self.trees.roots) == decision.divisor == 1 and not self.base.any()
         if alone or not (np.fmod(self.trees.values, grid).any() or np.fmod(self.base, grid).any()):
             return decision.blur * decision.divisor

@@ -58,7 +58,7 @@ class Labels:
             return len(self.labels) + 1
         if not self.unseen:
             raise InputError(
-                f"the model's predict refuses {value!r}; its categories are {listed(self.labels)}"
+                f"{value!r} is not one of the model's categories: {listed(self.labels)}"
             )
         if self.codes and not (is_number(value) and value == int(value) and abs(value) < 2**31):
             raise InputError(f"{value!r} is not a category's code, which is a whole number")
@@ -74,7 +74,7 @@ Input = Numbers | Labels
 def widest_domain(accepted: Input) -> Domain:
     if isinstance(accepted, Numbers):
         return Floats()
-    return Finite(accepted.labels, accepted.unseen or accepted.missing)
+    return Finite(accepted.labels or (MISSING,), accepted.unseen or accepted.missing)
 
 
 def check_value(space: Space, position: int, accepted: Input, value: Value) -> None:
@@ -82,11 +82,33 @@ def check_value(space: Space, position: int, accepted: Input, value: Value) -> N
     domain = space.domains[position]
     try:
         accepted.check(value)
-        if isinstance(domain, Finite) and value == value and value not in domain.codes:
-            if isinstance(accepted, Numbers) or value in accepted.places:
-                raise InputError(f"{value!r} is not one of its values: {listed(domain.values)}")
+        if (
+            isinstance(domain, Finite)
+            and value == value
+            and value not in domain.codes
+            and (isinstance(accepted, Numbers) or value in accepted.places)
+        ):
+            raise InputError(f"{value!r} is not one of its values: {listed(domain.values)}")
     except InputError as error:
         raise InputError(f"feature {space.names[position]!r}: {error}") from None
+
+
+def check_rows(rows: Rows, inputs: Sequence[Input]) -> None:
+    """`check_value` for each column's extremes, and for all that is outside its domain."""
+    if not len(rows):
+        return
+    matrix, space = rows.matrix, rows.space
+    lowest, highest = np.fmin.reduce(matrix).tolist(), np.fmax.reduce(matrix).tolist()
+    gaps = np.isnan(matrix).any(axis=0).tolist()
+    for position, accepted in enumerate(inputs):
+        if position in rows.kept:
+            suspects = list(dict.fromkeys(rows.kept[position][~(matrix[:, position] >= 0)]))
+        elif isinstance(space.domains[position], Floats):
+            suspects = [lowest[position], highest[position]] + [MISSING] * gaps[position]
+        else:
+            continue
+        for value in suspects:
+            check_value(space, position, accepted, value)
 
 
 def check_domains(space: Space, inputs: Sequence[Input]) -> None:
@@ -156,5 +178,5 @@ def input_from_json(item: Mapping[str, Any]) -> Input:
     if "labels" not in item:
         low, high = max(float(item["low"]), -LARGEST), min(float(item["high"]), LARGEST)
         return Numbers(low, high, bool(item["missing"]))
-    labels = finite("a feature", map(from_json, item["labels"])).values
+    labels = finite("a feature", map(from_json, item["labels"])).values if item["labels"] else ()
     return Labels(labels, bool(item["unseen"]), bool(item["missing"]), bool(item["codes"]))

@@ -5,6 +5,7 @@ import math
 import sys
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -65,3 +66,18 @@ def c_float32(name: str) -> Callable[[float], float]:
     function = getattr(ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None), name)
     function.argtypes, function.restype = [ctypes.c_float], ctypes.c_float
     return function
+
+
+def nearest_float(number: Any) -> float:
+    """A rational, correctly rounded; infinite past the largest float."""
+    try:
+        return int(number.numerator) / int(number.denominator)
+    except OverflowError:
+        return math.inf if number > 0 else -math.inf
+
+
+def float_beyond(number: Any, direction: int) -> float:
+    """The first float that is reached from a rational, going up (1) or down (-1)."""
+    near = nearest_float(number)
+    short = near < number if direction > 0 else near > number
+    return math.nextafter(near, direction * math.inf) if short else near

@@ -11,9 +11,10 @@ from fxshap.domains import Finite
 from fxshap.errors import InputError
 from fxshap.models.base import Model
 from fxshap.models.inputs import Numbers, widest_domain
+from fxshap.readers.fitted_check import check
 from fxshap.readers.fitted_parts import Parts, Splits, unsupported
-from fxshap.readers.pipeline import library_class, transformed
-from fxshap.readers.pipeline_columns import Column, Columns
+from fxshap.readers.pipeline import NARROW_DTYPES, library_class, transformed
+from fxshap.readers.pipeline_columns import Column, Columns, Encoder
 from fxshap.space import Space, feature_names, numbered
 
 _SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV")
@@ -24,49 +25,59 @@ def read(estimator: Any, data: Any = None) -> Model:
 
     `data` may be a table or a single labelled row. Only its column names and dtypes are used.
     """
-    from fxshap.readers.fitted_check import check
-
     steps, final = _unwrapped(estimator)
     data = _as_table(data)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about the probes, which are not the user's concern
-        parts = _parts(final, None if steps else data, _puts_out_sparse(steps))
+        sparse = bool(steps) and any(column.sparse for column in _chain(steps, {}))
+        parts = _parts(final, None if steps else data, sparse)
         first = steps[0] if steps else final
-        if steps or parts.names is None:
-            parts.names = getattr(first, "feature_names_in_", None) if _is_scikit(first) else None
+        if _is_scikit(first):
+            parts.names = getattr(first, "feature_names_in_", None)
         model = assemble(parts, steps, data)
         check(model, parts, steps, type(final).__name__)
     return model
 
 
 def assemble(parts: Parts, steps: Sequence[Any] = (), data: Any = None) -> Model:
-    width = steps[0].n_features_in_ if steps else parts.width
-    names = parts.names
-    if names is None and hasattr(data, "columns") and len(data.columns) == width:
-        names = data.columns if all(isinstance(name, str) for name in data.columns) else None
+    """The model over the user's features. This restates `parts` in their terms too."""
+    width, names = steps[0].n_features_in_ if steps else parts.width, parts.names
+    if names is None and len(labels := list(getattr(data, "columns", ()))) == width:
+        names = labels if all(isinstance(label, str) for label in labels) else None
     texts = numbered(width) if names is None else feature_names(names)
-    if len(texts) != width:
+    if not 0 < len(texts) == width:
         raise InputError(f"the model is damaged: it has {width} features and {len(texts)} names")
-    dtypes = _dtypes(data, texts, names is not None)
-    chain = [Column(feature) for feature in range(width)]
-    for step in steps:
-        chain = transformed(step, chain)
-    if len(chain) != parts.width:
-        raise InputError(f"the pipeline makes {len(chain)} columns for a model of {parts.width}")
-    for index in parts.booleans:
-        if not chain[index].steps and not dtypes[chain[index].feature]:
-            dtypes[chain[index].feature] = "bool"
+    dtypes, has_trees = _dtypes(data, texts, names is not None), isinstance(parts.learned, Splits)
+    if steps and has_trees and "float32" in dtypes:
+        parts.dtypes = {f: dtype for f, dtype in enumerate(dtypes) if dtype in NARROW_DTYPES}
+    chain = _chain(steps, parts.dtypes) if steps else list(map(Column, range(width)))
+    chain, idle = chain[: parts.width], chain[parts.width :]
+    if len(chain) < parts.width or chain[-1].idle or not all(column.idle for column in idle):
+        raise InputError("the pipeline's steps do not make the columns that its estimator reads")
+    for feature in set(range(width)).difference(column.feature for column in chain + idle):
+        if not dtypes[feature].lower().startswith(("float", "int", "uint", "bool")):
+            idle.append(Column(feature).then("encode", Encoder({}, 0.0, 0.0)))  # takes anything
+    for column in (chain[index] for index in parts.booleans):
+        if not (column.steps or dtypes[column.feature]):
+            dtypes[column.feature] = "bool"
     parts.categories = {chain[index].feature: known for index, known in parts.categories.items()}
-    columns = Columns(parts.prepare(chain), texts, parts.single)
+    columns = Columns(parts.prepare(chain) + idle, texts, parts.single)
     domains = [
         Finite((False, True), open=dtype != "bool")
         if isinstance(accepted, Numbers) and dtype.startswith("bool")
         else widest_domain(accepted)
         for accepted, dtype in zip(columns.inputs, dtypes, strict=True)
     ]
-    builder = "fitted_trees" if isinstance(parts.learned, Splits) else "fitted_linear"
-    space = Space(texts, tuple(domains), names is not None)
-    return import_module(f"fxshap.readers.{builder}").build(parts, columns, space)
+    builder = import_module(f"fxshap.readers.fitted_{'trees' if has_trees else 'linear'}")
+    return builder.build(parts, columns, Space(texts, tuple(domains), names is not None))
+
+
+def _chain(steps: Sequence[Any], dtypes: dict[int, str]) -> list[Column]:
+    features = range(steps[0].n_features_in_)
+    chain = [Column(feature, dtype=dtypes.get(feature, "float64")) for feature in features]
+    for step in steps:
+        chain = transformed(step, chain)
+    return chain
 
 
 def _is_scikit(step: Any) -> bool:
@@ -108,17 +119,6 @@ def _parts(estimator: Any, data: Any, sparse: bool) -> Parts:
     if library == "lightgbm":
         return import_module("fxshap.readers.lightgbm_model").read(estimator, kind, data)
     return import_module("fxshap.readers.scikit").read(estimator, kind, sparse)
-
-
-def _puts_out_sparse(steps: Sequence[Any]) -> bool:
-    """A sparse matrix comes from an encoder, and stays one through scalers and selectors."""
-    sparse = False
-    for step in steps:
-        if hasattr(step, "steps"):
-            sparse |= _puts_out_sparse([inner for _, inner in step.steps])
-        else:
-            sparse = getattr(step, "sparse_output_", getattr(step, "sparse_output", sparse))
-    return bool(sparse)
 
 
 def _as_table(data: Any) -> Any:

@@ -11,7 +11,7 @@ import numpy as np
 
 from fxshap.domains import Finite
 from fxshap.errors import InputError
-from fxshap.models.inputs import Input, Labels
+from fxshap.models.inputs import Input, Labels, Numbers
 from fxshap.readers.fitted_parts import Parts
 from fxshap.space import Space
 from fxshap.values import MISSING, is_number
@@ -23,6 +23,12 @@ def check(model: Any, parts: Parts, steps: Sequence[Any], kind: str) -> None:
     assert parts.scores and parts.predict
     random = np.random.default_rng(0)
     columns = [_probes(model, feature, random) for feature in range(len(model.space))]
+    for feature, dtype in parts.dtypes.items():
+        if isinstance(model.inputs[feature], Numbers):
+            probes = columns[feature].astype(float)
+            columns[feature] = (probes if dtype == "float32" else np.nan_to_num(probes)).astype(
+                dtype
+            )
     rows = model.space.rows(np.stack(columns, axis=1))
     decision = model.decision
     try:
@@ -72,12 +78,14 @@ def _probes(model: Any, feature: int, random: np.random.Generator) -> np.ndarray
 
 def _table(space: Space, inputs: Sequence[Input], columns: list[np.ndarray], parts: Parts) -> Any:
     """The probes in the form that the estimator was fitted on."""
-    columns = [
-        column
-        if any(isinstance(value, str) for value in getattr(accepted, "labels", ()))
-        else column.astype(float)
-        for column, accepted in zip(columns, inputs, strict=True)
-    ]
+    columns = list(columns)
+    for feature, accepted in enumerate(inputs):
+        if (
+            all(map(is_number, getattr(accepted, "labels", ())))
+            and columns[feature].dtype == object
+        ):
+            single = parts.dtypes.get(feature) is not None
+            columns[feature] = columns[feature].astype(np.float32 if single else float)
     if parts.names is None and not parts.categories:
         return np.stack(columns, axis=1)
     import pandas as pd

@@ -18,7 +18,7 @@ class Splits:
 
     A column's value x goes left when x <= threshold, or at the nodes in `members`, when it is
     one of the listed codes. At the nodes marked `blankable`, an x in one of the closed intervals
-    `blanks` counts as missing.
+    `blanks` counts as missing. The rounding of `Parts.single` applies to thresholds alone.
     """
 
     sizes: np.ndarray
@@ -55,6 +55,9 @@ class Parts:
 
     categories: dict[int, list[Value]] = field(default_factory=dict)
     """The columns that it expects as pandas categoricals."""
+
+    dtypes: dict[int, str] = field(default_factory=dict)
+    """The features that its pipeline gets in a dtype narrower than float64."""
 
     scores: Callable[[Any], np.ndarray] | None = None
     """The library's own raw sums over the divisor, for the self-check."""

@@ -10,6 +10,7 @@ from fxshap.errors import InputError
 from fxshap.models.cells import Cells
 from fxshap.models.ensemble import Ensemble
 from fxshap.models.inputs import Numbers
+from fxshap.models.lattice import through_float32
 from fxshap.models.trees import Trees
 from fxshap.readers.fitted_parts import Parts, Splits, unsupported
 from fxshap.readers.pipeline_columns import Columns
@@ -24,9 +25,9 @@ def build(parts: Parts, columns: Columns, space: Space) -> Ensemble:
     inner = np.flatnonzero(is_inner)
     nodes = order[inner]
     column = splits.column[nodes]
-    if ((column < 0) | (column >= len(columns.feature))).any():
+    if ((column < 0) | (column >= parts.width)).any():
         raise InputError("the model is damaged: a split reads a column that is not there")
-    tests = _Tests(splits, nodes, columns)
+    tests = _Tests(splits, nodes, columns, parts.single)
     cells = Cells(space, columns.inputs, tests.bounds)
 
     def per_node(at_inner: np.ndarray, at_leaves: int) -> np.ndarray:
@@ -78,9 +79,11 @@ def _level_order(splits: Splits) -> tuple[np.ndarray, np.ndarray]:
 class _Tests:
     """The tests of the inner nodes, restated on cells."""
 
-    def __init__(self, splits: Splits, nodes: np.ndarray, columns: Columns) -> None:
+    def __init__(self, splits: Splits, nodes: np.ndarray, columns: Columns, single: bool) -> None:
         self.splits, self.nodes, self.columns = splits, nodes, columns
         self.column, self.threshold = splits.column[nodes], splits.threshold[nodes]
+        if single:
+            self.threshold = through_float32(self.threshold)
         self.default_left = splits.missing_left[nodes].astype(bool)
         self.feature = columns.feature[self.column]
         self.blankable = np.broadcast_to(splits.blankable, splits.left.shape)[nodes]

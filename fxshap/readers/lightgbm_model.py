@@ -17,7 +17,8 @@ _ZERO_IS_MISSING = 1
 _LINKS = {
     objective: link
     for link, objectives in {
-        "identity": "regression regression_l1 huber fair quantile mape lambdarank rank_xendcg custom",
+        "identity": "regression regression_l1 huber fair quantile mape "
+        "lambdarank rank_xendcg custom",
         "exp": "poisson gamma tweedie",
         "sigmoid": "binary cross_entropy",
         "softmax": "multiclass",
@@ -164,7 +165,7 @@ def _users_names(names: list[str], data: Any) -> list[str]:
 def _labels(
     tail: str, names: list[str], codes: dict[int, list[int]], data: Any
 ) -> dict[int, list[Value]]:
-    """LightGBM keeps the categories of each pandas categorical, but not which columns those were."""
+    """LightGBM keeps each pandas categorical's labels, but not which column it was."""
     stored = (
         json.loads(tail.rpartition("\npandas_categorical:")[2])
         if "\npandas_categorical:" in tail

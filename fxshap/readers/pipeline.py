@@ -1,6 +1,7 @@
 """scikit-learn's transformers, restated as steps on `Column`s in the same arithmetic."""
 
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from fxshap.readers.pipeline_columns import Column, Encoder
 from fxshap.values import MISSING, Value, is_missing, plain
 
 _BEHAVIOUR = ("predict", "predict_proba", "decision_function", "transform", "inplace_predict")
+NARROW_DTYPES = {"float32", "bool", "int8", "uint8", "int16", "uint16"}
 _SELECTORS = """
     GenericUnivariateSelect RFE RFECV SelectFdr SelectFpr SelectFromModel SelectFwe SelectKBest
     SelectPercentile SequentialFeatureSelector VarianceThreshold
@@ -28,7 +30,15 @@ def library_class(estimator: Any) -> tuple[str, str]:
 
 
 def transformed(step: Any, columns: list[Column], trusted: bool = False) -> list[Column]:
-    """The columns that a fitted transformer puts out. `trusted` functions change nothing."""
+    """The columns that a fitted transformer puts out. `trusted` functions change nothing.
+
+    Idle columns come last.
+    """
+    made = _transformed(step, [column for column in columns if not column.idle], trusted)
+    return sorted(made + [column for column in columns if column.idle], key=attrgetter("idle"))
+
+
+def _transformed(step: Any, columns: list[Column], trusted: bool) -> list[Column]:
     if step is None or (isinstance(step, str) and step == "passthrough"):
         return columns
     if isinstance(step, str) and step == "drop":
@@ -43,7 +53,10 @@ def transformed(step: Any, columns: list[Column], trusted: bool = False) -> list
     if kind == "FunctionTransformer" and (trusted or step.func is None):
         return [column.then("no missing") for column in columns] if step.validate else columns
     if kind in _SELECTORS.split():
-        return [columns[index] for index in step.get_support(indices=True)]
+        if not step.__sklearn_tags__().input_tags.allow_nan:
+            columns = [column.then("no missing") for column in columns]
+        pairs = zip(columns, step.get_support(), strict=True)
+        return [column._replace(idle=not kept) for column, kept in pairs]
     if kind not in _TRANSFORMERS:
         raise unsupported(f"the pipeline step {kind}")
     return _TRANSFORMERS[kind](step, columns)
@@ -58,20 +71,38 @@ def _side_by_side(step: Any, columns: list[Column], trusted: bool) -> list[Colum
             if weight is not None and not weight > 0:
                 raise unsupported("a transformer weight that is not positive")
             result += _computed(block, ("multiply", weight))
-    return result
+    return [column._replace(sparse=step.sparse_output_) for column in result]
+
+
+def _is_single(columns: list[Column]) -> bool:
+    kinds = {column.dtype for column in columns}
+    return "float32" in kinds and kinds <= NARROW_DTYPES
 
 
 def _computed(columns: list[Column], *steps: tuple[str, Any]) -> list[Column]:
     """Each step has an operand for all columns, or one for each, or `None` to be skipped."""
+    single = _is_single(columns)
     for operation, operands in steps:
-        if operands is not None:
-            pairs = zip(columns, np.broadcast_to(operands, len(columns)).tolist(), strict=True)
-            columns = [column.then(operation, operand) for column, operand in pairs]
+        if operands is None:
+            continue
+        if operation == "divide" and columns[0].sparse:
+            operation, operands = "multiply stored", 1 / operands
+        pairs = zip(columns, np.broadcast_to(operands, len(columns)).tolist(), strict=True)
+        dtype = "float32" if single else "float64"
+        columns = [
+            (column.then("float32") if single else column)
+            .then(operation, operand)
+            ._replace(dtype=dtype)
+            for column, operand in pairs
+        ]
+        columns = [column.then("float32") for column in columns] if single else columns
     return columns
 
 
 def _standard(step: Any, columns: list[Column]) -> list[Column]:
-    centre, scale = step.mean_ if step.with_mean else None, step.scale_ if step.with_std else None
+    dtype = np.float32 if _is_single(columns) and not columns[0].sparse else np.float64
+    centre = step.mean_.astype(dtype) if step.with_mean else None
+    scale = step.scale_.astype(dtype) if step.with_std else None
     return _computed(columns, ("subtract", centre), ("divide", scale))
 
 
@@ -99,13 +130,19 @@ def _indicator(step: Any, columns: list[Column]) -> list[Column]:
     # With error_on_new, a column that had no gaps in training may not have one now.
     if step.features != "all" and step.error_on_new and len(step.features_) < len(columns):
         raise unsupported("MissingIndicator with error_on_new=True")
-    return [columns[index].then("is missing") for index in step.features_]
+    return [columns[index].then("is missing")._replace(dtype="bool") for index in step.features_]
 
 
 def _imputer(step: Any, columns: list[Column]) -> list[Column]:
     _require_nan(step)
-    pairs = zip(columns, map(plain, step.statistics_), strict=True)
-    filled = [column.then("fill", filler) for column, filler in pairs if filler is not MISSING]
+    single = getattr(step, "_fill_dtype", None) == np.float32 or _is_single(columns)
+    statistics = step.statistics_.astype(np.float32) if single else step.statistics_
+    dtype = "float32" if _is_single(columns) else "float64"
+    filled = [
+        column.then("fill", filler)._replace(dtype=dtype)
+        for column, filler in zip(columns, map(plain, statistics), strict=True)
+        if filler is not MISSING
+    ]
     return filled + (_indicator(step.indicator_, columns) if step.add_indicator else [])
 
 
@@ -137,8 +174,9 @@ def _one_hot(step: Any, columns: list[Column]) -> list[Column]:
             unseen = merged
         missing = places.pop(MISSING, unseen)
         coded = column.then("encode", Encoder(places, unseen, missing))
+        coded = coded._replace(dtype=np.dtype(step.dtype).name, sparse=step.sparse_output)
         dropped = None if step.drop_idx_ is None else step._drop_idx_after_grouping[index]
-        result += [coded.then("equals", place) for place in range(count) if place != dropped]
+        result += [coded.then("equals", k)._replace(idle=bool(k == dropped)) for k in range(count)]
     return result
 
 
@@ -151,7 +189,8 @@ def _ordinal(step: Any, columns: list[Column]) -> list[Column]:
             missing = float(step.encoded_missing_value)
             if merged is not None:  # the missing value has no position among the frequent ones
                 places = {label: place - (place == merged) for label, place in places.items()}
-        result.append(column.then("encode", Encoder(places, unseen, missing)))
+        coded = column.then("encode", Encoder(places, unseen, missing))
+        result.append(coded._replace(dtype=np.dtype(step.dtype).name))
     return result
 
 

@@ -6,8 +6,9 @@ threshold on the feature, found by bisection over the floats.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +25,8 @@ OPERATIONS: dict[str, Callable[[Any, Any], Any]] = {
     "subtract": np.subtract,
     "multiply": np.multiply,
     "divide": np.divide,
+    # A sparse matrix keeps an entry that underflows, and XGBoost tells that from an absent one.
+    "multiply stored": lambda x, by: np.copysign(np.maximum(abs(x * by), 5e-324 * (x != 0)), x),
     "at least": np.maximum,
     "at most": np.minimum,
     "equals": lambda x, code: (x == code).astype(float),
@@ -55,9 +58,15 @@ Step = tuple[str, Any]
 class Column(NamedTuple):
     feature: int
     steps: tuple[Step, ...] = ()
-    single: bool = False  # whether the library holds it as float32
+    dtype: str = "float64"  # the arithmetic of a scaler depends on these two
+    sparse: bool = False
+    idle: bool = False  # a step threw it away, but what it refuses is still refused
 
     def then(self, operation: str, operand: Any = 0.0) -> "Column":
+        if operation == "encode" and self.steps and self.steps[-1][0] == "is missing":
+            absent, present = operand(True), operand(False)
+            if absent is not None and present is not None:
+                return self.then("multiply", absent - present).then("add", present)
         return self._replace(steps=(*self.steps, (operation, operand)))
 
     @property
@@ -68,11 +77,12 @@ class Column(NamedTuple):
 class Columns:
     """All the columns of an estimator, and from them what each feature accepts (`inputs`).
 
-    With `single`, the estimator rounds what it reads to float32.
+    With `single`, the estimator refuses what overflows float32.
     """
 
     def __init__(self, columns: Sequence[Column], names: Sequence[str], single: bool) -> None:
-        self.columns, self.names, self.single = columns, names, single
+        self.columns, self.names = columns, names
+        self._largest = float(through_float32(np.array(LARGEST))) if single else LARGEST
         self.feature = np.array([column.feature for column in columns], np.intp)
         self._encoded: dict[tuple[int, tuple[Step, ...]], np.ndarray] = {}
         self._labels = self._find_labels()
@@ -84,7 +94,7 @@ class Columns:
         self.inputs = self._find_inputs()
 
     def table(self, index: int) -> np.ndarray:
-        """A categorical column at each label, then unseen, then missing; inf where it is refused."""
+        """A categorical column at each label, then unseen, then missing; inf if it is refused."""
         column = self.columns[index]
         names = [name for name, _ in column.steps]
         # Up to its encoder or missing indicator, a column holds labels.
@@ -105,34 +115,33 @@ class Columns:
                 refused = refused | (np.isnan(numbers) & (name == "no missing"))
                 numbers = OPERATIONS[name](numbers, operand)
             refused = refused | np.isinf(numbers)
-        return np.where(refused, np.inf, self._as_read(numbers))
+        return np.where(refused, np.inf, numbers)
 
     def at(self, indices: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """Numeric columns at values of their features, as the estimator reads them."""
-        result = np.empty(len(indices))
+        """Numeric columns at values of their features."""
+        result = values.copy()
         with np.errstate(over="ignore"):
             for chosen, function in self._functions(indices):
-                result[chosen] = function(values[chosen]) if function else values[chosen]
-            return self._as_read(result)
+                result[chosen] = function(values[chosen])
+        return result
 
     def pulled_back(self, indices: np.ndarray, limits: np.ndarray) -> np.ndarray:
-        """For numeric columns, the last value of the feature at which each is at most its limit."""
-        bounds = through_float32(limits) if self.single else limits + 0.0
+        """For numeric columns, the feature's last value at which each is at most its limit."""
+        bounds = limits + 0.0
         for chosen, function in self._functions(indices):
-            if function:
-                bounds[chosen] = _inverse(function, bounds[chosen])
+            bounds[chosen] = _inverse(function, limits[chosen])
         return bounds
 
-    def _as_read(self, numbers: np.ndarray) -> np.ndarray:
-        return OPERATIONS["float32"](numbers, None) if self.single else numbers
-
-    def _functions(self, indices: np.ndarray) -> Any:
-        """Columns with the same operations are computed together."""
+    def _functions(
+        self, indices: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, Callable[..., np.ndarray]]]:
+        """Columns with the same operations are computed together; those with none are left out."""
         for chain, place, operands in self._chains:
             chosen = np.flatnonzero(place[indices] >= 0)
             own = operands[:, place[indices[chosen]]]
             steps = [step for step in zip(chain, own, strict=True) if step[0] != "no missing"]
-            yield chosen, (lambda x, steps=steps: _applied(steps, x)) if steps else None
+            if steps and len(chosen):
+                yield chosen, partial(_applied, steps)
 
     def _operands(self, members: list[int]) -> tuple[np.ndarray, np.ndarray]:
         place = np.full(len(self.columns), -1)
@@ -145,13 +154,10 @@ class Columns:
         for column in self.columns:
             if encoder := column.encoder:
                 encoders[column.feature][encoder] = None
-        labels = {
+        return {
             feature: tuple({label: None for encoder in found for label in encoder.numbers})
             for feature, found in encoders.items()
         }
-        if empty := [self.names[feature] for feature in labels if not labels[feature]]:
-            raise InputError(f"the categorical feature {empty[0]!r} has no categories; drop it")
-        return labels
 
     def _encode(self, feature: int, steps: tuple[Step, ...], value: Value) -> float:
         for name, operand in steps:
@@ -159,6 +165,9 @@ class Columns:
                 value = operand(value)
             elif name == "fill":
                 value = value if value == value else operand
+            elif name == "no missing":
+                if value != value:
+                    return np.inf
             elif name == "is missing" and steps[-1][0] == name:
                 value = value != value
             else:
@@ -173,9 +182,11 @@ class Columns:
         low, high = np.full(count, -LARGEST), np.full(count, LARGEST)
         missing, unseen, codes = np.ones(count, bool), np.ones(count, bool), np.zeros(count, bool)
         indices = np.flatnonzero(self.numeric)
-        largest = np.full(len(indices), LARGEST)
+        largest = np.full(len(indices), self._largest)
         np.minimum.at(high, self.feature[indices], self.pulled_back(indices, largest))
-        np.maximum.at(low, self.feature[indices], self._lowest(indices))
+        with np.errstate(over="ignore"):
+            too_low = self.pulled_back(indices, np.nextafter(-largest, -np.inf))
+            np.maximum.at(low, self.feature[indices], np.nextafter(too_low, np.inf))
         for index, column in enumerate(self.columns):
             feature = column.feature
             if self.numeric[index]:
@@ -193,19 +204,6 @@ class Columns:
             else Numbers(float(low[f]), float(high[f]), bool(missing[f]))
             for f in range(count)
         ]
-
-    def _lowest(self, indices: np.ndarray) -> np.ndarray:
-        """The first value of the feature at which each column does not overflow downwards."""
-        largest = float(through_float32(np.array(LARGEST))) if self.single else LARGEST
-        lowest = np.full(len(indices), -largest)
-        for chosen, function in self._functions(indices):
-            if function:
-                below = np.full(
-                    len(chosen), -np.inf if largest == LARGEST else -np.nextafter(largest, np.inf)
-                )
-                with np.errstate(over="ignore"):
-                    lowest[chosen] = np.nextafter(_inverse(function, below), np.inf)
-        return lowest
 
 
 def _applied(steps: Sequence[Step], numbers: np.ndarray) -> np.ndarray:

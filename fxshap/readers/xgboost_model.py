@@ -12,7 +12,7 @@ import numpy as np
 from fxshap.domains import MAX_VALUES
 from fxshap.errors import InputError, LimitError
 from fxshap.models.decision import Decision
-from fxshap.models.lattice import c_float32
+from fxshap.models.lattice import c_float32, through_float32
 from fxshap.readers import xgboost_ubjson
 from fxshap.readers.fitted_parts import Parts, Splits, unsupported, with_categories
 from fxshap.space import check_width
@@ -35,18 +35,24 @@ _VERSIONS = range(1, 4)
 
 
 def read(estimator: Any, kind: str, data: Any, sparse: bool) -> Parts:
-    """With `sparse`, the columns arrive as a sparse matrix, whose zeros XGBoost takes as missing."""
+    """With `sparse`, the columns come as a sparse matrix, whose zeros count as missing."""
     import xgboost
 
     if kind != "Booster" and kind not in _ESTIMATORS:
         raise unsupported(kind)
     booster = estimator if kind == "Booster" else estimator.get_booster()
     task = None if kind == "Booster" else "classifier" if "Classifier" in kind else "regressor"
-    parts = _parts(xgboost_ubjson.loads(bytes(booster.save_raw("ubj"))), task, data)
+    try:
+        saved = bytes(booster.save_raw("ubj"))
+    except xgboost.core.XGBoostError:
+        raise InputError("this Booster is not fitted yet") from None
+    parts = _parts(xgboost_ubjson.loads(saved), task, data)
     assert isinstance(parts.learned, Splits)
     if task:
-        blank = float(np.float32(plain(estimator.missing)))
-        parts.learned.blanks = [(x, x) for x in [blank] + [0.0] * sparse if x == x]
+        blank = np.float32(plain(estimator.missing))
+        below, high = through_float32(np.array([np.nextafter(blank, -np.inf), blank], float))
+        blanks = [(np.nextafter(below, np.inf), high)] if np.isfinite(blank) else []
+        parts.learned.blanks = blanks + [(0.0, 0.0)] * sparse
         parts.scores = lambda table: estimator.predict(table, output_margin=True)
         parts.predict = estimator.predict
         return parts
@@ -148,7 +154,7 @@ def _base(text: str, objective: str, width: int) -> np.ndarray:
 
 
 def _splits(trees: list[dict[str, Any]], output: np.ndarray) -> Splits:
-    """XGBoost tests x < t, and sends a category set's members right, so those nodes are mirrored."""
+    """XGBoost tests x < t, and sends a category set's members right, so those are mirrored."""
     if not trees:
         raise InputError("the XGBoost model has no trees")
     if any(int(tree["tree_param"].get("size_leaf_vector", 1)) > 1 for tree in trees):
