@@ -1,28 +1,40 @@
 """The running query's time limit, visible to every engine without being passed around.
 
 Engines work in short slices and call `check` between them. Python handles Ctrl-C at the same
-moments, so no solver is ever stopped halfway through a step.
+moments, so no solver is ever stopped halfway through a step. A library call that cannot be sliced
+runs `detached`.
 """
 
 import math
-from contextvars import ContextVar
+import threading
+from collections.abc import Callable
+from contextvars import ContextVar, copy_context
 from time import monotonic
+from typing import Any, TypeVar
 
 from fxshap.errors import Timeout
 
 SLICE_SECONDS = 0.03
 
+T = TypeVar("T")
+
 _limit: ContextVar[tuple[float, float]] = ContextVar("limit", default=(math.inf, math.inf))
+_abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
 
 
 class within:
-    """Limit a block to some seconds (`None`: no limit). An earlier outer limit still holds."""
+    """Limit a block to some seconds (`None`: no limit), less those already `spent`.
 
-    def __init__(self, seconds: float | None) -> None:
+    An outer limit that ends earlier still holds, unless the block is to `override` it.
+    """
+
+    def __init__(self, seconds: float | None, spent: float = 0, override: bool = False) -> None:
         self._seconds = math.inf if seconds is None else seconds
+        self._spent, self._override = spent, override
 
     def __enter__(self) -> None:
-        self._token = _limit.set(min(_limit.get(), (monotonic() + self._seconds, self._seconds)))
+        limit = monotonic() + self._seconds - self._spent, self._seconds
+        self._token = _limit.set(limit if self._override else min(_limit.get(), limit))
 
     def __exit__(self, *_: object) -> None:
         _limit.reset(self._token)
@@ -36,5 +48,44 @@ def remaining() -> float:
 def check() -> None:
     """Raise `Timeout` once the time is up."""
     end, seconds = _limit.get()
-    if monotonic() >= end:
+    abandoned = _abandoned.get()
+    if monotonic() >= end or (abandoned and abandoned.is_set()):
         raise Timeout(f"no answer within the timeout of {seconds:g} s")
+
+
+def detached(work: Callable[[], T], stop: Callable[[], object] | None = None) -> T:
+    """Run work that releases the interpreter lock in a thread, and watch the time from this one.
+
+    On a time-out or Ctrl-C the caller goes on at once, and must drop whatever the work uses. The
+    work ends through `stop`, or at its next `check`.
+    """
+    check()
+    outcome: dict[str, Any] = {}
+    abandoned, done = threading.Event(), threading.Event()
+
+    def run() -> None:
+        _abandoned.set(abandoned)
+        try:
+            outcome["result"] = work()
+        except BaseException as error:
+            outcome["error"] = error
+        done.set()
+
+    def keep_stopping() -> None:
+        # A solver forgets an interruption that comes just before it starts.
+        while stop and not done.is_set():
+            stop()
+            done.wait(SLICE_SECONDS)
+
+    try:
+        threading.Thread(target=copy_context().run, args=(run,), daemon=True).start()
+        while not done.wait(SLICE_SECONDS):
+            check()
+    except BaseException:
+        abandoned.set()
+        threading.Thread(target=keep_stopping, daemon=True).start()
+        done.wait(SLICE_SECONDS)
+        raise
+    if "error" in outcome:
+        raise outcome.pop("error")
+    return outcome["result"]

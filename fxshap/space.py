@@ -1,7 +1,8 @@
 """Feature space: named features with their domains, and the points and rows that lie in it."""
 
+import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -54,6 +55,32 @@ class Space:
     def is_boolean(self) -> bool:
         return all(domain == BOOLEAN for domain in self.domains)
 
+    @cached_property
+    def size(self) -> float:
+        """The number of points, which is infinite with a real feature."""
+        if not all(isinstance(domain, Finite) for domain in self.domains):
+            return math.inf
+        return math.prod(len(self.values(position)) for position in range(len(self)))
+
+    def values(self, position: int) -> tuple[Value, ...]:
+        """The values of a feature that has to be finite."""
+        domain = self.domains[position]
+        if not isinstance(domain, Finite):
+            raise InputError(f"this needs finite domains, but {self.names[position]!r} is real")
+        return domain.values
+
+    def without(self, names: Container[str]) -> "Space":
+        kept = [position for position, name in enumerate(self.names) if name not in names]
+        return Space(tuple(self.names[i] for i in kept), tuple(self.domains[i] for i in kept))
+
+    def union(self, other: "Space") -> "Space":
+        """These features, and then the other space's new ones."""
+        for name, domain in zip(other.names, other.domains, strict=True):
+            if name in self.positions and self.domains[self.positions[name]] != domain:
+                raise InputError(f"the two models give {name!r} different domains")
+        new = other.without(self.positions)
+        return Space(self.names + new.names, self.domains + new.domains) if new.names else self
+
     def position(self, name: object) -> int:
         if str(name) not in self.positions:
             raise InputError(f"unknown feature {name!r}; the features are {listed(self.names)}")
@@ -87,9 +114,10 @@ class Space:
         elif getattr(row, "ndim", 1) == 2 and row.shape[0] == 1:
             return self.rows(row).point(0)
         elif isinstance(row, str) or not isinstance(row, Iterable) or getattr(row, "ndim", 1) != 1:
+            shape = f" of shape {row.shape}" if hasattr(row, "shape") else ""
             raise InputError(
                 f"a row must be a sequence, a mapping or a Series with one value for each of "
-                f"{listed(self.names)}; got {type(row).__name__} {getattr(row, 'shape', '')}".strip()
+                f"{listed(self.names)}; got {type(row).__name__}{shape}"
             )
         else:
             values = row.tolist() if hasattr(row, "tolist") else list(row)

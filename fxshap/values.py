@@ -3,6 +3,7 @@
 import math
 import re
 import sys
+from collections.abc import Iterable
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Number, Rational
@@ -92,3 +93,26 @@ def from_json(item: Any) -> Value:
     if isinstance(item, dict):
         return float(item["float"]) if "float" in item else rational(item["fraction"])
     return plain(item)
+
+
+def printable(text: str) -> str:
+    """The text with control characters spelled out, so that it cannot steer a terminal."""
+    return (
+        text
+        if text.isprintable()
+        else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    )
+
+
+def approximately(number: Fraction | float) -> str:
+    """Four significant digits, even of a fraction too small for a float."""
+    if isinstance(number, Fraction) and number and abs(float(number)) < 1e-300:
+        return f"{Decimal(number.numerator) / number.denominator:.3e}"
+    return f"{float(number):.4g}"
+
+
+def whole_numbers(numbers: Iterable[Fraction]) -> tuple[list[int], int]:
+    """Numerators over their least common denominator, and that denominator."""
+    numbers = list(numbers)
+    unit = math.lcm(*(number.denominator for number in numbers))
+    return [number.numerator * (unit // number.denominator) for number in numbers], unit

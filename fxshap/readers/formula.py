@@ -1,0 +1,286 @@
+"""What parsed text or a SymPy expression means: a circuit, a condition or a polynomial."""
+
+import operator
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+from functools import reduce
+from typing import Any, NamedTuple
+
+from fxshap.domains import BOOLEAN, Finite
+from fxshap.errors import InputError, listed
+from fxshap.models.circuit import Circuit, Combinable
+from fxshap.models.gates import FALSE, TRUE, Below, Gates
+from fxshap.models.polynomial import Polynomial
+from fxshap.readers.syntax import COMPARISONS, Parsed, Term, parse
+from fxshap.space import Space
+from fxshap.values import Value, is_number, rational
+
+_FUNCTIONS = ("ite", "atleast", "atmost", "exactly")
+_TESTS = {"==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le}
+
+
+def formula(text: Any, features: Iterable[str] | None = None) -> Circuit:
+    """A Boolean classifier from formula text or a SymPy expression.
+
+    Features are in order of first appearance, unless `features` lists them.
+    """
+    parsed = _parsed(text)
+    if features is None:
+        features = parsed.declared
+    if features is None:
+        features = dict.fromkeys(term.value for term in parsed.terms if term.op == "name")
+    return condition(parsed, Space.boolean(features))
+
+
+def condition(text: Any, space: Space, gates: Gates | None = None) -> Circuit:
+    """A test of the points of a space, added to `gates`. Comparisons must be linear."""
+    meaning = _Meaning(_parsed(text), space, Gates() if gates is None else gates)
+    return Circuit(space, meaning.gates, meaning.result(meaning.truth))
+
+
+def constraint(given: Any, space: Space) -> Circuit:
+    """A condition, a Boolean model, or a list of those that must all hold."""
+    gates = Gates()
+    parts = [
+        condition(part.to_formula() if isinstance(part, Combinable) else part, space, gates).root
+        for part in (given if isinstance(given, list | tuple) else [given])
+    ]
+    return Circuit(space, gates, gates.all_of(parts))
+
+
+def polynomial(text: Any, space: Space) -> Polynomial:
+    """A polynomial in the numeric features of a space. Both `^` and `**` are powers."""
+    meaning = _Meaning(_parsed(text, caret_is_power=True), space, Gates())
+    result = meaning.result(meaning.number)
+    if meaning.counted:
+        raise InputError("a polynomial cannot hold a condition; make it a piece of its own")
+    return result
+
+
+def _parsed(text: Any, caret_is_power: bool = False) -> Parsed:
+    if isinstance(text, Parsed):
+        return text
+    if isinstance(text, str):
+        return parse(text, caret_is_power)
+    if is_number(text):
+        return Parsed([Term("number", value=rational(text))], 0)
+    from fxshap.readers.sympy_terms import terms_of
+
+    return terms_of(text)
+
+
+class _Word(NamedTuple):
+    """A name or a quoted label. Only its use shows whether it is a feature or a value."""
+
+    text: str
+    quoted: bool
+
+
+class _Meaning:
+    """Gives each term a value: a literal (int), a `Polynomial`, a `_Word` or a list of those."""
+
+    def __init__(self, parsed: Parsed, space: Space, gates: Gates) -> None:
+        self.parsed, self.space, self.gates = parsed, space, gates
+        self.counted: dict[str, int] = {}  # conditions that are used as numbers, by a made-up name
+
+    def result(self, convert: Any) -> Any:
+        values: list[Any] = []
+        try:
+            for term in self.parsed.terms:
+                values.append(self._value(term, [values[arg] for arg in term.args]))
+            term = self.parsed.terms[self.parsed.root]
+            return convert(values[self.parsed.root])
+        except InputError as error:
+            raise self.parsed.fault(term, str(error)) from None
+
+    def _value(self, term: Term, args: list[Any]) -> Any:
+        op, gates = term.op, self.gates
+        if op in ("name", "label"):
+            if op == "name" and term.value in self.space.positions and self.space.is_boolean:
+                return gates.variable(term.value)
+            return _Word(term.value, op == "label")
+        if op == "number":
+            return Polynomial.constant(term.value)
+        if op == "list":
+            return args
+        if op == "call":
+            return self._call(term.value, args)
+        if op == "in":
+            options = args[1] if isinstance(args[1], list) else [args[1]]
+            return gates.any_of(self._compare("==", args[0], option) for option in options)
+        if op in COMPARISONS:
+            return self._compare(op, *args)
+        if op in ("+", "-", "*", "/", "**"):
+            return _arithmetic(op, [self.number(arg) for arg in args])
+        items = [self.truth(arg) for arg in args]
+        if op in ("&", "|"):
+            return gates.all_of(items) if op == "&" else gates.any_of(items)
+        if op in ("^", "<->"):
+            return reduce(gates.xor, items) * (1 if op == "^" else -1)
+        return -items[0] if op == "~" else gates.any_of([-items[0], items[1]])
+
+    def truth(self, value: Any) -> int:
+        if isinstance(value, int):
+            return value
+        if isinstance(value, _Word):
+            position = self._position(value)
+            domain = self.space.domains[position]
+            if not (isinstance(domain, Finite) and set(domain.values) <= {0, 1}):
+                raise InputError(f"{value.text!r} is not Boolean, so compare it with a value")
+            return self.gates.among(self.space, position, set(domain.values) - {0})
+        if isinstance(value, Polynomial) and not value.degree and value.offset in (0, 1):
+            return TRUE if value.offset else FALSE
+        raise InputError("expected something true or false; compare a number, as in a + b >= 1")
+
+    def number(self, value: Any) -> Polynomial:
+        if isinstance(value, list):
+            raise InputError("a list can only follow `in`")
+        if isinstance(value, int):
+            gate = self.gates[value]
+            if value > 0 and gate.op == "atom" and self.space.is_boolean:
+                return Polynomial.variable(gate.data.feature)
+            self.counted[f"\0{value}"] = value
+            return Polynomial.variable(f"\0{value}")
+        if isinstance(value, _Word):
+            domain = self.space.domains[self._position(value)]
+            if isinstance(domain, Finite) and any(isinstance(v, str) for v in domain.values):
+                raise InputError(f"{value.text!r} has labels, so test it with ==, != or in")
+            return Polynomial.variable(value.text)
+        return value
+
+    def _position(self, word: _Word) -> int:
+        if word.quoted:
+            raise InputError(f"{word.text!r} is a label; put a feature's name in `backticks`")
+        return self.space.position(word.text)
+
+    def _call(self, name: str, args: list[Any]) -> int:
+        function = name.lower().replace("_", "")
+        if function not in _FUNCTIONS:
+            raise InputError(f"unknown function {name!r}; there are {listed(_FUNCTIONS)}")
+        if function == "ite":
+            if len(args) != 3:
+                raise InputError("ite takes a condition, a then and an else")
+            return self.gates.ite(*map(self.truth, args))
+        if not (args and isinstance(args[0], Polynomial)) or (count := _whole(args[0])) is None:
+            raise InputError(f"{name} takes a whole number first, as in {name}(2, a, b, c)")
+        listed_args = args[1] if len(args) == 2 and isinstance(args[1], list) else args[1:]
+        items = [self.truth(arg) for arg in listed_args]
+        if function == "exactly":
+            return self.gates.exactly(count, items)
+        if function == "atleast":
+            return self.gates.at_least(count, [1] * len(items), items)
+        return -self.gates.at_least(count + 1, [1] * len(items), items)
+
+    def _compare(self, op: str, left: Any, right: Any) -> int:
+        if op in (">", ">="):
+            op, left, right = op.replace(">", "<"), right, left
+        if op in ("==", "!=") and (same := self._same_label(left, right)) is not None:
+            return same if op == "==" else -same
+        difference = self.number(left) - self.number(right)
+        if difference.degree > 1:
+            raise InputError("a comparison must be linear: it cannot multiply features")
+        weights = {m[0][0]: weight for m, weight in difference.terms.items() if m}
+        if op in ("<", "<=") or (len(weights) == 1 and self._all_finite(weights)):
+            return self._linear(op, weights, -difference.offset)
+        opposite = {name: -weight for name, weight in weights.items()}
+        sides = [(weights, -difference.offset), (opposite, difference.offset)]
+        equal = self.gates.all_of(self._linear("<=", *side) for side in sides)
+        return equal if op == "==" else -equal
+
+    def _same_label(self, left: Any, right: Any) -> int | None:
+        """The test that a feature with labels equals a value or another feature, if this is one."""
+        for word, other in (left, right), (right, left):
+            if not self._is_feature(word):
+                continue
+            position = self.space.positions[word.text]
+            domain = self.space.domains[position]
+            if not isinstance(domain, Finite) or domain.numeric:
+                continue
+            if self._is_feature(other) and other.text not in domain.codes:
+                second = self.space.positions[other.text]
+                return self.gates.any_of(
+                    self.gates.all_of(
+                        self.gates.among(self.space, p, [v]) for p in (position, second)
+                    )
+                    for v in domain.values
+                    if v in self.space.values(second)
+                )
+            if isinstance(other, _Word):
+                label = Finite(domain.values).read(other.text)
+                return self.gates.among(self.space, position, [label])
+            if isinstance(other, Polynomial) and not other.degree:
+                equal = [v for v in domain.values if is_number(v) and rational(v) == other.offset]
+                return self.gates.among(self.space, position, equal)
+        return None
+
+    def _is_feature(self, value: Any) -> bool:
+        return isinstance(value, _Word) and not value.quoted and value.text in self.space.positions
+
+    def _all_finite(self, names: Iterable[str]) -> bool:
+        space = self.space
+        return all(
+            name in self.counted or isinstance(space.domains[space.positions[name]], Finite)
+            for name in names
+        )
+
+    def _linear(self, op: str, weights: dict[str, Fraction], bound: Fraction) -> int:
+        """The test "weighted sum `op` bound". Over finite features it needs no real arithmetic."""
+        gates, space = self.gates, self.space
+        if not self._all_finite(weights):
+            if any(name in self.counted for name in weights):
+                raise InputError("a sum cannot mix conditions with real features")
+            return gates.atom(Below(tuple(sorted(weights.items())), bound, op == "<"))
+        cases = {name: self._cases(name) for name in weights}
+        if len(weights) == 1:
+            ((name, weight),) = weights.items()
+            passing = [case for case in cases[name] if _TESTS[op](weight * case[0], bound)]
+            if name not in self.counted:
+                return gates.among(space, space.positions[name], [case[1] for case in passing])
+            return gates.any_of(self._case(name, case[1]) for case in passing)
+        amounts, items, present = [], [], []
+        for name, weight in weights.items():
+            amounts += [weight * number for number, _ in cases[name] if number]
+            items += [self._case(name, value) for number, value in cases[name] if number]
+            if name not in self.counted and len(cases[name]) < len(
+                space.values(space.position(name))
+            ):
+                present.append(
+                    gates.among(space, space.position(name), [v for _, v in cases[name]])
+                )
+        if op == "<":
+            return gates.all_of([*present, -gates.at_least(bound, amounts, items)])
+        return gates.all_of([*present, gates.at_least(-bound, [-a for a in amounts], items)])
+
+    def _cases(self, name: str) -> list[tuple[Fraction, Value]]:
+        """The numbers that a finite feature or a counted condition can be, with their values."""
+        values = (
+            BOOLEAN.values if name in self.counted else self.space.values(self.space.position(name))
+        )
+        return [(rational(value), value) for value in values if is_number(value)]
+
+    def _case(self, name: str, value: Value) -> int:
+        if name in self.counted:
+            return self.counted[name] if value else -self.counted[name]
+        return self.gates.among(self.space, self.space.positions[name], [value])
+
+
+def _whole(number: Polynomial) -> int | None:
+    return None if number.degree or number.offset.denominator > 1 else int(number.offset)
+
+
+def _arithmetic(op: str, args: Sequence[Polynomial]) -> Polynomial:
+    if op in ("+", "-"):
+        return Polynomial.sum(args) if op == "+" else -args[0]
+    if op == "*":
+        return reduce(operator.mul, args)
+    if op == "/":
+        return args[0] * _inverse(args[1])
+    if (exponent := _whole(args[1])) is None:
+        raise InputError("a power must be a whole number")
+    return (args[0] if exponent >= 0 else _inverse(args[0])) ** abs(exponent)
+
+
+def _inverse(divisor: Polynomial) -> Polynomial:
+    if divisor.degree or not divisor.offset:
+        raise InputError("only a number other than zero can divide")
+    return Polynomial.constant(1 / divisor.offset)
