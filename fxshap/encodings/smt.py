@@ -1,19 +1,20 @@
 """What the SMT encodings of all kinds share: the features' variables, and SMT-LIB terms.
 
 Encodings are SMT-LIB text, which Z3 parses far faster than its Python API builds terms, and which
-is the export as it stands. Each kind's module here has a subclass of `SmtEncoding` named `Encoding`.
+is the export as it stands. Each kind's module here subclasses `SmtEncoding` as `Encoding`.
 """
 
 import json
 import math
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from fractions import Fraction
 from typing import Any
 
 from fxshap.domains import BOOLEAN, Finite, Floats, Interval
 from fxshap.models.base import Model
+from fxshap.models.gates import Algebra, Atom, Gates, Is
 from fxshap.sample import Sample, Similarity
 from fxshap.space import Point
 from fxshap.values import MISSING, Value, is_number, rational, show
@@ -48,6 +49,7 @@ class SmtEncoding(ABC):
 
     def __init__(self, model: Model) -> None:
         self.model = model
+        self.portable = False  # whether to keep to standard SMT-LIB, without Z3's extensions
         self.space = model.space
         # The prefix keeps a user's name from meaning anything to the solver.
         self.symbols = [
@@ -66,6 +68,10 @@ class SmtEncoding(ABC):
         It may hold at a few more points, if `exclude` can rule those out: the oracle replays each.
         """
 
+    def clearly_differs(self, similar: Similarity) -> str | None:
+        """A stronger `differs`, whose points stay dissimilar when they are rounded to floats."""
+        return None
+
     def exclude(self, point: Point) -> str | None:
         """A term that is false at this point, and only at points with the same output."""
         return None
@@ -75,6 +81,7 @@ class SmtEncoding(ABC):
 
     def export(self) -> str:
         """The script for others to read, with a legend and each feature kept in its domain."""
+        self.portable = True
         legend = []
         for position, domain in enumerate(self.space.domains):
             line = f"; {self.symbols[position]} is {json.dumps(self.space.names[position])}"
@@ -96,6 +103,10 @@ class SmtEncoding(ABC):
                 if term != "true"
             ),
         )
+
+    def sort(self, position: int) -> str:
+        domain = self.space.domains[position]
+        return "Bool" if domain == BOOLEAN else "Int" if isinstance(domain, Finite) else "Real"
 
     def is_missing(self, position: int) -> str:
         if isinstance(self.space.domains[position], Floats):
@@ -131,6 +142,11 @@ class SmtEncoding(ABC):
         )
         return joined("+", cases)
 
+    def gates(self, gates: Gates, roots: Sequence[int], prefix: str) -> tuple[list[str], list[str]]:
+        """Commands that define the gates under names with this prefix, and the roots' terms."""
+        terms = _GateTerms(self, prefix)
+        return terms.commands, gates.fold(roots, terms)
+
     def decode(self, position: int, solved: Any, sample: Sample) -> Value:
         """The user's value for a solver's: a bool, an int, a `Fraction` or `MISSING`."""
         domain = self.space.domains[position]
@@ -144,8 +160,7 @@ class SmtEncoding(ABC):
 
     def _declarations(self) -> Iterator[str]:
         for position, domain in enumerate(self.space.domains):
-            sort = "Bool" if domain == BOOLEAN else "Int" if isinstance(domain, Finite) else "Real"
-            yield f"(declare-const {self.symbols[position]} {sort})"
+            yield f"(declare-const {self.symbols[position]} {self.sort(position)})"
             if isinstance(domain, Floats):
                 yield f"(declare-const {self.is_missing(position)} Bool)"
 
@@ -160,3 +175,49 @@ class SmtEncoding(ABC):
             if isinstance(domain, Floats) and not domain.missing:
                 terms.append(f"(not {self.is_missing(position)})")
             yield joined("and", terms)
+
+
+class _GateTerms(Algebra[str]):
+    """Each gate gets a constant of its own, so that no term nests deeply."""
+
+    true = "true"
+
+    def __init__(self, encoding: SmtEncoding, prefix: str) -> None:
+        self.encoding, self.prefix = encoding, prefix
+        self.commands: list[str] = []
+
+    def _named(self, term: str) -> str:
+        name = f"{self.prefix}{len(self.commands) + 1}"
+        self.commands.append(f"(declare-const {name} Bool) (assert (= {name} {term}))")
+        return name
+
+    def atom(self, atom: Atom) -> str:
+        encoding, positions = self.encoding, self.encoding.space.positions
+        if isinstance(atom, Is):
+            return encoding.among(positions[atom.feature], atom.values)
+        terms, present = [], []
+        for name, weight in atom.terms:
+            terms.append(f"(* {real(weight)} {encoding.number(positions[name])})")
+            if isinstance(encoding.space.domains[positions[name]], Floats):
+                present.append(f"(not {encoding.is_missing(positions[name])})")
+        comparison = f"({'<' if atom.strict else '<='} {joined('+', terms)} {real(atom.bound)})"
+        return self._named(joined("and", [*present, comparison]))
+
+    def negate(self, item: str) -> str:
+        return f"(not {item})"
+
+    def all_of(self, items: Sequence[str]) -> str:
+        return self._named(joined("and", items))
+
+    def xor(self, first: str, second: str) -> str:
+        return self._named(f"(xor {first} {second})")
+
+    def ite(self, condition: str, then: str, otherwise: str) -> str:
+        return self._named(f"(ite {condition} {then} {otherwise})")
+
+    def at_least(self, bound: int, weights: Sequence[int], items: Sequence[str]) -> str:
+        if not self.encoding.portable and sum(weights) < 2**31:
+            numbers = " ".join(map(str, [bound, *weights]))
+            return self._named(f"((_ pbge {numbers}) {' '.join(items)})")
+        terms = (f"(ite {item} {weight} 0)" for weight, item in zip(weights, items, strict=True))
+        return self._named(f"(>= {joined('+', terms)} {bound})")
