@@ -6,13 +6,15 @@ Each kind of model has a module here whose `build(model, constraints)` does the 
 samples share, and returns an `OracleMaker`.
 """
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
 from fxshap.domains import Domain
 from fxshap.masks import mask_of
+from fxshap.models.diagram import Diagram
 from fxshap.sample import Sample
 from fxshap.space import Point
 
@@ -37,6 +39,23 @@ class Closest(NamedTuple):
     distance: Fraction | float
     tolerance: Fraction | float = 0
 
+    @staticmethod
+    def of_power(
+        point: Point, total: Fraction, power: int, tolerance: Fraction | float = 0
+    ) -> "Closest":
+        """From the distance (power 1) or its square (2). An irrational root becomes a float."""
+        if power == 1:
+            return Closest(point, total, tolerance)
+        root = Fraction(math.isqrt(total.numerator), math.isqrt(total.denominator))
+        return Closest(point, root if root**2 == total else math.sqrt(total), tolerance)
+
+
+Pivots = Callable[[int, Sequence[int]], Counterexample | None]
+"""Given a feature and the CXps so far: a dissimilar point that changes the feature, and not all of
+any of those CXps. It may pass over points that stay dissimilar when the feature is changed back.
+`None` proves that no further CXp holds the feature.
+"""
+
 
 class Oracle(ABC):
     """Answers the question for one sample. Sets of features are masks (see `fxshap.masks`).
@@ -58,8 +77,19 @@ class Oracle(ABC):
 
     # The rest are shortcuts. `None` sends the logic layer the general way.
 
+    def sufficiency(self, effort: int) -> Diagram | None:
+        """Which sets are weak AXps, if a diagram of about `effort` nodes can say it.
+
+        Each node's first child is for its feature being free, and its second for being fixed.
+        """
+        return None
+
     def relevant(self, effort: int) -> int | None:
         """All relevant features at once, if about `effort` steps can find them."""
+        diagram = self.sufficiency(effort)
+        return None if diagram is None else mask_of(diagram.support())
+
+    def pivots(self) -> Pivots | None:
         return None
 
     def closest(self, fixed: int, norm: float) -> Closest | None:
