@@ -1,0 +1,70 @@
+"""Feature scores, with what they were computed from."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from fxshap.errors import require
+from fxshap.values import Value, approximately, is_number, printable, show
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Scores(Mapping[str, Any]):
+    """A mapping from feature name to score: a `Fraction` if `exact`, or else a float.
+
+    `base` is the value of the empty set. An estimate's `error` maps each name to its standard
+    error or, where `confidence` is set, to a bound that holds for all features with that probability.
+    """
+
+    by_name: Mapping[str, Fraction | float]
+    base: Fraction | float
+    distribution: str | None
+    output: str
+    instance: Mapping[str, Value]
+    method: str = "SHAP"
+    target: Value = None
+    exact: bool = True
+    error: Mapping[str, float] | None = None
+    confidence: float | None = None
+    complete: bool = True
+
+    def __getitem__(self, name: str) -> Any:
+        return self.by_name[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.by_name)
+
+    def __len__(self) -> int:
+        return len(self.by_name)
+
+    def __repr__(self) -> str:
+        return f"Scores({{{', '.join(f'{name!r}: {show(v)}' for name, v in self.items())}}})"
+
+    @property
+    def description(self) -> str:
+        kind = "exact" if self.exact else "estimated" if self.complete else "incomplete"
+        if self.distribution is None:
+            return f"{kind} {self.method}" if self.method != "given" else "the given scores"
+        target = "" if self.target is None else f" for class {show(self.target)}"
+        return (
+            f"{kind} {self.method} of the {self.output}{target}, {self.distribution} distribution"
+        )
+
+    def __str__(self) -> str:
+        width = max(map(len, self), default=0)
+        lines = [f"{name:{width}}  {approximately(score):>10}" for name, score in self.items()]
+        return "\n".join(map(printable, [self.description, *lines]))
+
+    def to_shap(self) -> Any:
+        """A `shap.Explanation`, for that package's plots."""
+        values = list(self.instance.values())
+        numeric = all(is_number(value) or value != value for value in values)
+        return require("shap", "shap").Explanation(
+            values=np.array(list(self.values()), float),
+            base_values=float(self.base),
+            data=np.array(values, float if numeric else object),
+            feature_names=list(self),
+        )
