@@ -1,0 +1,121 @@
+"""Rows of a model's features, or scores for them, from a CSV file of any length."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import islice
+
+from fxshap.domains import Floats
+from fxshap.errors import InputError, listed
+from fxshap.files import FilePath
+from fxshap.readers import spreadsheet_cells as cells
+from fxshap.readers.spreadsheet_layout import Sheet, folded
+from fxshap.space import Point, Rows, Space
+from fxshap.values import Value
+
+
+class RowFile:
+    """Columns match features by name; other columns are left alone.
+
+    Without a header, or for a model without names, they match by position, less those to `ignore`.
+    """
+
+    def __init__(
+        self, path: FilePath, space: Space, decimal: str | None = None, ignore: Sequence[str] = ()
+    ) -> None:
+        self.path, self.space = path, space
+        with self._named_errors():
+            self._sheet = Sheet.of_file(path, space.names, decimal)
+            self._sheet.used = self._columns = _columns(self._sheet, space, ignore)
+
+    def __iter__(self) -> Iterator[Point]:
+        return self.checked(lambda point: None)
+
+    def checked(self, check: Callable[[Point], None]) -> Iterator[Point]:
+        """The points. An error, whether in a cell or from `check`, names its line."""
+        sheet = self._sheet
+        readers = [cells.reader(domain, sheet.decimal_mark) for domain in self.space.domains]
+        pairs, row = list(zip(self._columns, readers, strict=True)), -1
+        with self._named_errors():
+            for row, line in enumerate(sheet):
+                values: list[Value] = []
+                try:
+                    for column, read in pairs:
+                        values.append(read(line.cells[column]))
+                    check(point := tuple(values))
+                except InputError as error:
+                    place = f"line {line.number} (row {row})"
+                    if len(values) < len(pairs):
+                        place += f", {sheet.title(self._columns[len(values)])}"
+                    raise InputError(f"{place}: {error}") from None
+                yield point
+            if row < 0:
+                raise InputError("there are no rows below the header")
+
+    def rows(self) -> Rows:
+        return self.space.rows_of(list(self))
+
+    def point(self, row: int) -> Point:
+        count = 0
+        for count, point in enumerate(self, start=1):
+            if count > row:
+                return point
+        raise InputError(f"{self.path} has no row {row}: its rows are numbered 0 to {count - 1}")
+
+    @contextmanager
+    def _named_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            if str(self.path) in str(error):
+                raise
+            raise InputError(f"{self.path}: {error}") from None
+
+
+def numbers_space(space: Space) -> Space:
+    """The same names over all numbers, as in a file of scores."""
+    return replace(space, domains=(Floats(),) * len(space))
+
+
+def batches(points: Iterable[Point], size: int) -> Iterator[list[Point]]:
+    remaining = iter(points)
+    while batch := list(islice(remaining, size)):
+        yield batch
+
+
+def _columns(sheet: Sheet, space: Space, ignore: Sequence[str]) -> list[int]:
+    header = sheet.header
+    if header is None:
+        if sheet.width != len(space):
+            raise InputError(
+                f"line {sheet.top} has {sheet.width} values for {len(space)} features; add a "
+                f"header that names {listed(space.names)}"
+            )
+        return list(range(sheet.width))
+    ignored = set(map(folded, ignore))
+    kept = [column for column, name in enumerate(header) if name and folded(name) not in ignored]
+    exact: dict[str, list[int]] = {}
+    alike: dict[str, list[int]] = {}
+    for column in kept:
+        exact.setdefault(header[column], []).append(column)
+        if header[column] not in space.positions:
+            alike.setdefault(folded(header[column]), []).append(column)
+    found = {name: exact.get(name) or alike.get(folded(name), []) for name in space.names}
+    missing = [name for name, columns in found.items() if not columns]
+    if not space.named and missing:
+        if len(kept) != len(space):
+            raise InputError(
+                f"the model has {len(space)} features without names, but there are {len(kept)} "
+                "columns; leave out each extra one with --ignore NAME"
+            )
+        return kept
+    if missing:
+        raise InputError(
+            f"line {sheet.top}: no column for {listed(missing)}; the columns are {listed(header)}"
+        )
+    if twice := [name for name, columns in found.items() if len(columns) > 1]:
+        raise InputError(f"line {sheet.top}: more than one column is named {listed(twice)}")
+    columns = [column for (column,) in found.values()]
+    if len(set(columns)) < len(columns):
+        raise InputError(f"line {sheet.top}: features that differ only in case need exact names")
+    return columns
