@@ -336,6 +336,19 @@ def test_linear_models(final, classes):
     assert assert_faithful(encoded(final).fit(X, abs(y)), X, exact=False).kind == "linear"
 
 
+def test_categories_of_other_types():
+    X, y = mixed_data(categorical=True)
+    small = X.assign(age=(X.age // 10 + 200).astype("uint8").astype("category"))
+    assert read(estimator := XGBClassifier(**XGB).fit(small, y)).space.domains[2].values[0] == 201
+    assert (read(estimator).predict(small) == estimator.predict(small)).all()
+    flags = X.astype({"member": "category"})
+    assert_faithful(LGBMClassifier(**LGBM).fit(flags, y), flags)
+    X, y = mixed_data()
+    codes = make_column_transformer((OrdinalEncoder(), ["city"]), remainder="passthrough")
+    final = ensemble.HistGradientBoostingClassifier(**HIST, categorical_features=[0])
+    assert_faithful(make_pipeline(codes, final).fit(X, y), X)
+
+
 def test_names():
     X, y = mixed_data(categorical=True)
     estimator = LGBMClassifier(**LGBM).fit(X, y)
@@ -344,7 +357,7 @@ def test_names():
     assert (read(estimator, X).predict(X[X.columns[::-1]]) == estimator.predict(X)).all()
     X, y = numeric_data(2)
     estimator = tree.DecisionTreeClassifier().fit(X, y)
-    assert read(estimator).features == ["x1", "x2"]
+    assert read(estimator).features == read(estimator, {"x2": 0, "x1": 0}).features == ["x1", "x2"]
     assert read(estimator, pd.DataFrame(X, columns=["a", "b"])).features == ["a", "b"]
 
 

@@ -3,6 +3,7 @@
 import itertools
 import warnings
 
+import brute
 import numpy as np
 import pandas as pd
 
@@ -42,12 +43,16 @@ def _target(y, classes):
 
 
 def edge_values(model, feature):
-    """The domain's listed values, or both ends of each of an ensemble feature's cells."""
+    """A domain's listed values, both sides of each threshold, or steps along a linear range."""
     domain = model.space.domains[feature]
     if isinstance(domain, Finite):
         return list(domain.values)
-    bounds = model.cells.bounds[feature] if model.kind == "ensemble" else np.arange(-3.0, 4.0)
-    values = [*bounds.tolist(), *np.nextafter(bounds, np.inf).tolist()] or [0.0]
+    if model.kind == "ensemble":
+        bounds = model.cells.bounds[feature]
+        values = [*bounds.tolist(), *np.nextafter(bounds, np.inf).tolist()] or [0.0]
+    else:
+        ends = np.nan_to_num([domain.low, domain.high], neginf=-3, posinf=3)
+        values = np.linspace(*ends, 5).tolist()
     values = sorted({min(max(value, domain.low), domain.high) for value in values})
     return values + [np.nan] * domain.missing
 
@@ -98,3 +103,18 @@ def edge_points(model, count=400, seed=0):
     choices = [edge_values(model, feature) for feature in range(len(model.space))]
     columns = [[values[i] for i in random.integers(len(values), size=count)] for values in choices]
     return list(zip(*columns, strict=True))
+
+
+def truth(estimator, problem, like, delta=0, allowed=None):
+    """A `brute.Brute` over the estimator's own predict, on `edge_values` and the instance."""
+    model, domains = problem.model, {}
+    for feature, (name, own) in enumerate(problem.instance.items()):
+        values = edge_values(model, feature)
+        domains[name] = values + [own] * (not any(brute.same(own, value) for value in values))
+    points = list(itertools.product(*domains.values()))
+    known = dict(zip(points, library_predict(estimator, points, like), strict=True))
+
+    def predict(point):
+        return known[point] if point in known else library_predict(estimator, [point], like)[0]
+
+    return brute.Brute(predict, domains, problem.point, delta, allowed)

@@ -65,7 +65,7 @@ class Encoding(SmtEncoding):
     def _nodes(self) -> Iterator[str]:
         trees = self.model.trees
         yield from (f"(define-fun n{root} () Bool true)" for root in trees.roots.tolist())
-        inner, names = np.flatnonzero(trees.feature >= 0), {}
+        inner, names = np.flatnonzero(trees.feature >= 0), dict[tuple[int, ...], str]()
         fields = (trees.left, trees.feature, trees.cut, trees.missing_left, trees.set_at)
         for node, left, *test in zip(
             inner.tolist(), *(f[inner].tolist() for f in fields), strict=True
@@ -124,6 +124,7 @@ class Encoding(SmtEncoding):
         need = (Fraction(max(bound, -LARGEST)) - base) * Fraction(scale)
         losses, left = {}, trees.left.tolist()
         for node in np.flatnonzero(trees.feature >= 0)[::-1].tolist():
+            deadline.check()
             first, second = best[left[node]], best[left[node] + 1]
             best[node] = max(first, second)
             if first != second:
@@ -140,9 +141,8 @@ class Encoding(SmtEncoding):
         model, trees = self.model, self.model.trees
         parts = np.array([sign * self._leaf_values(output) for output, sign in signs.items()])
         at_leaves = np.where(trees.feature < 0, parts, np.nan)
-        spans = np.fmax.reduceat(at_leaves, trees.roots, 1) - np.fmin.reduceat(
-            at_leaves, trees.roots, 1
-        )
+        tops = np.fmax.reduceat(at_leaves, trees.roots, 1)
+        spans = tops - np.fmin.reduceat(at_leaves, trees.roots, 1)
         spread = max(spans.sum() + model.slack * len(trees.roots), model.grid)
         scale = 2.0 ** (_WEIGHT_BITS - math.frexp(spread)[1])
         base = sum((sign * Fraction(model.base[k]) for k, sign in signs.items()), Fraction())
@@ -150,8 +150,12 @@ class Encoding(SmtEncoding):
         inexact = np.fmod(parts, model.grid).any(axis=0)
         if np.fmod(model.base, model.grid).any():
             base, inexact = base + Fraction(model.slack), np.zeros_like(inexact)
-        terms = np.ceil(np.vstack([parts, inexact * model.slack]) * scale)
-        return [sum(map(int, leaf)) for leaf in terms.T.tolist()], base, scale
+        # Each tree counts from its top, which keeps the integers small.
+        tops = np.ceil(tops * scale)
+        best = np.nan_to_num(np.ceil(at_leaves * scale) - tops[:, tree_of_nodes(trees)]).sum(axis=0)
+        best += inexact * math.ceil(model.slack * scale)
+        base += sum(map(int, tops.ravel().tolist())) / Fraction(scale)
+        return best.astype(np.int64).tolist(), base, scale
 
 
 def _named(name: str, term: str) -> str:

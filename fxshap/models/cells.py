@@ -126,6 +126,8 @@ class Cells:
             return edge
         assert isinstance(accepted, Numbers)
         low, high = self.span(feature, cell)
+        if low < edge < high:  # the sample's value is missing
+            return edge
         reach = max(abs(edge - value) / 8 if value == value else 0.0, abs(edge) / 4096)
         if reach < 1e-30:  # a split that only tells zero from the rest
             reach = min(0.01, (high - low) / 8)

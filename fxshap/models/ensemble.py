@@ -43,7 +43,7 @@ class Ensemble(Model):
     def raw(self, cells: np.ndarray) -> np.ndarray:
         """The library's own sums, as float64 (rows, outputs), for cells (rows, features)."""
         trees, columns = self.trees, self.trees.values.shape[1]
-        raw = np.tile(self.base.astype(self.decision.dtype), (len(cells), 1))
+        raw: np.ndarray = np.tile(self.base.astype(self.decision.dtype), (len(cells), 1))
         leaves = leaves_reached(trees, self.cells.counts, cells)
         for output, reached in zip(trees.output.tolist(), leaves, strict=True):
             raw[:, output : output + columns] += trees.values[reached]

@@ -29,7 +29,7 @@ class Numbers:
         if value != value:
             if not self.missing:
                 raise InputError(_NO_MISSING)
-        elif not is_number(value):
+        elif not (isinstance(value, float) or is_number(value)):
             raise InputError(f"{value!r} is not a finite number")
         elif not self.low <= value <= self.high:
             raise InputError(f"{value!r} overflows the model's floating-point numbers")
@@ -139,7 +139,7 @@ def narrowed_space(
         for position in np.flatnonzero(np.isnan(data.matrix).any(axis=0)).tolist():
             narrow[position] = _extended(narrow[position], [MISSING])
         for position, column in data.kept.items():
-            if isinstance(inputs[position], Labels):
+            if getattr(inputs[position], "labels", ()):  # an unused column's labels add nothing
                 unseen = column[data.matrix[:, position] < 0].tolist()
                 narrow[position] = _extended(narrow[position], unseen)
     return replace(space, domains=tuple(narrow))

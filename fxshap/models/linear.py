@@ -76,7 +76,7 @@ class Linear(Model):
         arrays = (self.slopes, self.intercept[None], *self.tables)
         shapes = [(count, decision.width) for count in (len(space), 1, *places)]
         if [array.shape for array in arrays] != shapes or not all(
-            np.isfinite(array).all() for array in (*arrays, self.folded)
+            np.isfinite(array).all() for array in (*arrays, np.array(folded))
         ):
             raise InputError("the model is damaged: its coefficients are incomplete or not finite")
         if decision.single or decision.divisor != 1 or decision.blur:
@@ -218,7 +218,7 @@ class Linear(Model):
         """A regressor's exact sums, rounded once. Halves of floats multiply without rounding."""
         numbers, places = self._read(rows)
         slopes = self.slopes[:, 0]
-        usual = _is_moderate(numbers).all(axis=1) & _is_moderate(slopes).all()
+        usual = np.all(_is_moderate(numbers) & _is_moderate(slopes), axis=1)
         sums = np.empty(len(rows))
         sums[~usual] = [nearest_float(self.exact_sums(point)[0]) for point in rows.take(~usual)]
         for start in range(0, len(rows), step := 1 + 2**16 // len(slopes)):

@@ -1,6 +1,6 @@
 """The flat arrays that hold all the trees of an ensemble, and the walk from roots to leaves."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -54,7 +54,7 @@ def tree_of_nodes(trees: Trees) -> np.ndarray:
 def check_layout(trees: Trees, counts: np.ndarray, width: int) -> None:
     """Refuse arrays that break the layout: kernels follow them without checking an index."""
 
-    def require(holds: object, what: str) -> None:
+    def require(holds: Any, what: str) -> None:
         if not np.all(holds):
             raise InputError(f"the model is damaged: its trees have invalid {what}")
 

@@ -5,21 +5,26 @@ interval, every feature has a greatest gain over the sample, and a dissimilar po
 when the gains of the free features add up to what the rival needs.
 """
 
-import math
 from functools import partial
 from typing import Any
 
 from fxshap import deadline
 from fxshap.domains import Domain, Finite, Floats
-from fxshap.masks import mask_of, members
+from fxshap.masks import mask_of
+from fxshap.models.circuit import Circuit
 from fxshap.models.linear import Linear
 from fxshap.oracles.base import Closest, Counterexample, Oracle, OracleMaker, Proof
+from fxshap.oracles.linear_closest import closest
 from fxshap.oracles.linear_race import Race
 from fxshap.sample import Sample
 from fxshap.values import MISSING
 
 
-def build(model: Linear, constraints: None = None) -> OracleMaker:
+def build(model: Linear, constraints: Circuit | None) -> OracleMaker:
+    if constraints is not None:
+        from fxshap.oracles.smt import SmtSolver
+
+        return SmtSolver(model, constraints)
     return partial(LinearOracle, model)
 
 
@@ -55,14 +60,9 @@ class LinearOracle(Oracle):
         return None if together is None else alone | together
 
     def closest(self, fixed: int, norm: float) -> Closest | None:
-        point, domains = self.sample.point, self.model.space.domains
-        free = members(self.movable & ~fixed)
-        if not all(_is_continuous(domains[feature], point[feature]) for feature in free):
-            return None
-        found = [
-            race.closest(fixed, norm) for race in self.races if race.wins(race.lead_with(fixed))
-        ]
-        return min(found, key=lambda closest: closest.distance, default=None)
+        races = (race for race in self.races if race.wins(race.lead_with(fixed)))
+        found = (closest(race, fixed, norm) for race in races)
+        return min(found, key=lambda one: one.distance, default=None)
 
     def widen(self, fixed: list[int]) -> dict[int, Domain]:
         """Each feature in turn uses up as much as it can of what the rivals still lack."""
@@ -102,10 +102,6 @@ class LinearOracle(Oracle):
             return Finite((MISSING,))
         low, high = domain.low if low == ends[0] else low, domain.high if high == ends[1] else high
         return Floats(low, high, own != own or (domain.missing and is_safe(MISSING)))
-
-
-def _is_continuous(domain: Domain, value: Any) -> bool:
-    return isinstance(domain, Floats) and not domain.missing and not math.isnan(value)
 
 
 def _in_minimal_sets(race: Race, without: int, effort: int) -> int | None:

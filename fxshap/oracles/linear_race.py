@@ -4,7 +4,7 @@ import math
 from functools import cached_property
 from typing import Any
 
-from gmpy2 import mpq, sqrt
+from gmpy2 import mpq
 
 from fxshap import deadline
 from fxshap.domains import Finite, Floats
@@ -12,7 +12,6 @@ from fxshap.masks import members
 from fxshap.models.inputs import Labels
 from fxshap.models.lattice import float_beyond, nearest_float, short_decimal
 from fxshap.models.linear import Linear, Rival
-from fxshap.oracles.base import Closest
 from fxshap.space import Point
 from fxshap.values import MISSING, Value
 
@@ -93,7 +92,7 @@ class Race:
         for feature in () if self.wins(lead) else self.order:
             if not fixed >> feature & 1:
                 chosen.append(feature)
-                if (lead := lead + self.gains[feature]) > self._slack:
+                if (lead := lead + self.gains[feature]) > self.slack:
                     break
         return chosen
 
@@ -101,7 +100,7 @@ class Race:
         """A winning point that changes these features, the last no farther than it needs to."""
         point, lead = list(self.point), self.start
         for feature in chosen:
-            enough = self._enough(feature, -lead) if feature == chosen[-1] else None
+            enough = self.enough(feature, -lead) if feature == chosen[-1] else None
             point[feature] = self.form.best[feature] if enough is None else enough
             lead += self.gains[feature]
         return tuple(point)
@@ -116,37 +115,7 @@ class Race:
             (-math.inf, float_beyond(edge, -1)) if slope > 0 else (float_beyond(edge, 1), math.inf)
         )
 
-    def closest(self, fixed: int, norm: float) -> Closest:
-        """The closest winning point, where all free features that can gain are continuous."""
-        free = [feature for feature in self.order if not fixed >> feature & 1]
-        point = list(self.point)
-        for feature, move in self._moves(free, norm, self._slack - self.start).items():
-            direction = 1 if self.form.slopes[feature] > 0 else -1
-            point[feature] = float_beyond(mpq(point[feature]) + direction * move, direction)
-        least = _length(list(self._moves(free, norm, -self.start).values()), norm)
-        actual = _length([abs(mpq(point[f]) - mpq(self.point[f])) for f in free], norm)
-        return Closest(tuple(point), least, actual - least + 4 * math.ulp(actual))
-
-    def _moves(self, free: list[int], norm: float, need: Any) -> dict[int, Any]:
-        """How far each feature goes to gain `need` at the least distance.
-
-        Under the 1-norm, the steepest go first. Otherwise all go at once until they hit their
-        ends: at equal speed for the max-norm, and at their slopes for the 2-norm.
-        """
-        slopes = {feature: abs(self.form.slopes[feature]) for feature in free}
-        speeds = slopes if norm == 2 else dict.fromkeys(free, mpq(1))
-        rooms = {feature: self.gains[feature] / slopes[feature] for feature in free}
-        rate, moves = sum(slopes[feature] * speeds[feature] for feature in free), {}
-        for feature in sorted(
-            free, key=lambda f: -slopes[f] if norm == 1 else rooms[f] / speeds[f]
-        ):
-            time = max(need, 0) / (slopes[feature] if norm == 1 else rate)
-            moves[feature] = min(rooms[feature], time * speeds[feature])
-            need -= moves[feature] * slopes[feature]
-            rate -= slopes[feature] * speeds[feature]
-        return moves
-
-    def _enough(self, feature: int, need: Any) -> Value:
+    def enough(self, feature: int, need: Any) -> Value:
         """A value near the sample's that gains more than `need`, if there is room for one."""
         domain, own = self.model.space.domains[feature], self.point[feature]
         if not isinstance(domain, Floats):
@@ -169,7 +138,7 @@ class Race:
         return short_decimal(min(max(near, low), high), min(max(far, low), high))
 
     def _slack_for(self, gain: Any) -> Any:
-        return self._slack + 4 * abs(gain) * mpq(2.0**-52) * (2 * len(self.point) + 16)
+        return self.slack + 4 * abs(gain) * mpq(2.0**-52) * (2 * len(self.point) + 16)
 
     @cached_property
     def _size(self) -> Any:
@@ -179,12 +148,7 @@ class Race:
         return sum(mpq(size) * abs(mpq(float(x))) for size, x in pairs if size and x == x)
 
     @cached_property
-    def _slack(self) -> Any:
+    def slack(self) -> Any:
+        """A lead above this wins in the library's arithmetic too."""
         size = min(nearest_float(self._size + abs(self.start)), 1e300)
         return mpq(4 * self.model.slack(size))
-
-
-def _length(moves: list[Any], norm: float) -> float:
-    if norm == 2:
-        return float(sqrt(sum((move * move for move in moves), mpq(0))))
-    return nearest_float(sum(moves, mpq(0)) if norm == 1 else max(moves, default=mpq(0)))

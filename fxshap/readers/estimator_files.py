@@ -6,6 +6,8 @@ import struct
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from fxshap.errors import InputError, listed, require
 from fxshap.files import FilePath, read_bytes
 from fxshap.models.base import Model
@@ -22,13 +24,18 @@ _DAMAGE = (
     struct.error,
 )
 
-# Plain containers of arrays. fxshap checks their indices before any library code walks them.
-_SAFE_TYPES = {
+# Beyond what skops trusts by itself. Trees hold indices, which are checked before any is followed.
+_SAFE_TYPES = [
     "numpy.dtype",
-    "sklearn.tree._tree.Tree",
-    "sklearn.ensemble._hist_gradient_boosting.binning._BinMapper",
+    "sklearn._loss.loss.HalfTweedieLossIdentity",
     "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
-}
+    "sklearn.feature_selection._univariate_selection.f_classif",
+    "sklearn.feature_selection._univariate_selection.f_regression",
+    "sklearn.metrics._scorer._PassthroughScorer",
+    "sklearn.model_selection._split.KFold",
+    "sklearn.model_selection._split.StratifiedKFold",
+    "sklearn.tree._tree.Tree",
+]
 
 
 def read(path: FilePath, trust_pickle: bool = False) -> Model:
@@ -38,7 +45,8 @@ def read(path: FilePath, trust_pickle: bool = False) -> Model:
             return fitted.read(_unpickled(content, trust_pickle))
         if suffix == ".skops":
             return fitted.read(_from_skops(content))
-        return _booster(content)
+        with np.errstate(all="ignore"):  # numbers that overflow are refused further on
+            return _booster(content)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except _DAMAGE as error:
@@ -79,9 +87,12 @@ def _unpickled(content: bytes, trusted: bool) -> Any:
 def _from_skops(content: bytes) -> Any:
     skops = require("skops.io", "sklearn")
     try:
-        unknown = set(skops.get_untrusted_types(data=content)) - _SAFE_TYPES
+        unknown = set(skops.get_untrusted_types(data=content)).difference(_SAFE_TYPES)
         if not unknown:
-            return skops.loads(content, trusted=sorted(_SAFE_TYPES))
+            return skops.loads(content, trusted=_SAFE_TYPES)
     except Exception as error:
         raise InputError(f"not a valid skops file ({type(error).__name__}: {error})") from None
-    raise InputError(f"it holds types that are not known to be safe: {listed(sorted(unknown))}")
+    raise InputError(
+        f"it holds types that are not known to be safe: {listed(sorted(unknown))}; if you trust "
+        f"it, load it with skops yourself and pass the estimator"
+    )

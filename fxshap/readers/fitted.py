@@ -1,7 +1,7 @@
 """A fitted scikit-learn, XGBoost or LightGBM model, alone or in a pipeline, as a `Model`."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib import import_module
 from typing import Any
 
@@ -26,15 +26,18 @@ def read(estimator: Any, data: Any = None) -> Model:
     `data` may be a table or a single labelled row. Only its column names and dtypes are used.
     """
     steps, final = _unwrapped(estimator)
-    data = _as_table(data)
+    table = _as_table(data)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about the probes, which are not the user's concern
         sparse = bool(steps) and any(column.sparse for column in _chain(steps, {}))
-        parts = _parts(final, None if steps else data, sparse)
+        parts = _parts(final, None if steps else table, sparse)
         first = steps[0] if steps else final
         if _is_scikit(first):
             parts.names = getattr(first, "feature_names_in_", None)
-        model = assemble(parts, steps, data)
+        # The order of a mapping's keys says nothing about unnamed columns.
+        model = assemble(
+            parts, steps, None if parts.names is None and isinstance(data, Mapping) else table
+        )
         check(model, parts, steps, type(final).__name__)
     return model
 
@@ -122,11 +125,15 @@ def _parts(estimator: Any, data: Any, sparse: bool) -> Parts:
 
 
 def _as_table(data: Any) -> Any:
-    """A labelled row lends its names."""
+    """A labelled row is a table of one."""
     if hasattr(data, "keys") and not hasattr(data, "columns"):
         import pandas as pd
 
-        return pd.DataFrame(columns=list(data.keys()))
+        return (
+            data.to_frame().T.infer_objects()
+            if hasattr(data, "iloc")
+            else pd.DataFrame([dict(data)])
+        )
     return data
 
 
@@ -134,7 +141,7 @@ def _dtypes(data: Any, names: tuple[str, ...], named: bool) -> list[str]:
     """The name of each feature's dtype in `data`, or "" where that says nothing."""
     if isinstance(data, np.ndarray):
         return [str(data.dtype)] * len(names)
-    if not (hasattr(data, "columns") and hasattr(data, "dtypes") and len(data)):
+    if not (hasattr(data, "columns") and hasattr(data, "dtypes")):
         return [""] * len(names)
     kinds = list(map(str, data.dtypes))
     if not named:

@@ -11,16 +11,14 @@ import numpy as np
 
 from fxshap.domains import Finite
 from fxshap.errors import InputError
-from fxshap.models.inputs import Input, Labels, Numbers
+from fxshap.models.inputs import Labels, Numbers
 from fxshap.readers.fitted_parts import Parts
-from fxshap.space import Space
 from fxshap.values import MISSING, is_number
 
 PROBES = 128
 
 
 def check(model: Any, parts: Parts, steps: Sequence[Any], kind: str) -> None:
-    assert parts.scores and parts.predict
     random = np.random.default_rng(0)
     columns = [_probes(model, feature, random) for feature in range(len(model.space))]
     for feature, dtype in parts.dtypes.items():
@@ -32,11 +30,10 @@ def check(model: Any, parts: Parts, steps: Sequence[Any], kind: str) -> None:
     rows = model.space.rows(np.stack(columns, axis=1))
     decision = model.decision
     try:
-        table = _table(model.space, model.inputs, columns, parts)
-        for step in steps:
-            table = step.transform(table)
-        scores = np.array(parts.scores(table), float).reshape(PROBES, -1)
-        predictions = np.ravel(parts.predict(table))
+        try:
+            scores, predictions = _answers(_table(model, columns, parts, float), parts, steps)
+        except TypeError:  # an encoder that was fitted on objects takes nothing else
+            scores, predictions = _answers(_table(model, columns, parts, object), parts, steps)
     except Exception as error:
         raise InputError(
             f"this {kind} cannot be checked, because its predict failed on probe rows: {error}"
@@ -76,24 +73,30 @@ def _probes(model: Any, feature: int, random: np.random.Generator) -> np.ndarray
     return probes
 
 
-def _table(space: Space, inputs: Sequence[Input], columns: list[np.ndarray], parts: Parts) -> Any:
+def _table(model: Any, probes: list[np.ndarray], parts: Parts, numbers: type) -> Any:
     """The probes in the form that the estimator was fitted on."""
-    columns = list(columns)
-    for feature, accepted in enumerate(inputs):
-        if (
-            all(map(is_number, getattr(accepted, "labels", ())))
-            and columns[feature].dtype == object
-        ):
-            single = parts.dtypes.get(feature) is not None
-            columns[feature] = columns[feature].astype(np.float32 if single else float)
+    columns = []
+    for feature, (column, accepted) in enumerate(zip(probes, model.inputs, strict=True)):
+        if column.dtype == object or feature not in parts.dtypes:
+            dtype = np.float32 if feature in parts.dtypes else numbers
+            if all(map(is_number, getattr(accepted, "labels", ()))):
+                column = column.astype(dtype)
+        columns.append(column)
     if parts.names is None and not parts.categories:
         return np.stack(columns, axis=1)
     import pandas as pd
 
-    series = [pd.Series(column, dtype=column.dtype) for column in columns]
+    series: list[Any] = [pd.Series(column, dtype=column.dtype) for column in columns]
     for feature, labels in parts.categories.items():
-        series[feature] = pd.Categorical.from_codes(
-            pd.Index(labels).get_indexer(columns[feature]), labels
-        )
+        codes = {label: code for code, label in enumerate(labels)}
+        chosen = [codes.get(value, -1) for value in probes[feature]]
+        series[feature] = pd.Categorical.from_codes(chosen, pd.Index(list[Any](labels)))
     table = pd.DataFrame(dict(enumerate(series)))
-    return table if parts.names is None else table.set_axis(list(space.names), axis=1)
+    return table if parts.names is None else table.set_axis(model.features, axis=1)
+
+
+def _answers(table: Any, parts: Parts, steps: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
+    assert parts.scores and parts.predict
+    for step in steps:
+        table = step.transform(table)
+    return np.array(parts.scores(table), float).reshape(PROBES, -1), np.ravel(parts.predict(table))

@@ -9,7 +9,7 @@ import numpy as np
 from fxshap.errors import InputError
 from fxshap.models.decision import Decision
 from fxshap.readers.pipeline_columns import Column, Encoder
-from fxshap.values import MISSING, Value
+from fxshap.values import MISSING, Value, plain
 
 
 @dataclass
@@ -84,7 +84,7 @@ def with_categories(
     """A booster's columns: those with `labels` become positions, and `codes` stay as they are."""
     columns = list(columns)
     for index, known in labels.items():
-        numbers = {label: float(code) for code, label in enumerate(known)}
+        numbers = {plain(label): float(code) for code, label in enumerate(known)}
         columns[index] = columns[index].then("encode", Encoder(numbers, unseen, MISSING))
     for index, known in codes.items():
         if index not in labels and not columns[index].encoder:

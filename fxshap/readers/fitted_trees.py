@@ -64,7 +64,7 @@ def _level_order(splits: Splits) -> tuple[np.ndarray, np.ndarray]:
     while len(level) and visited <= len(tree):
         levels.append(level)
         visited += len(level)
-        parents = level[splits.left[level] >= 0]
+        parents = level[splits.left[level] != -1]
         children = np.stack([splits.left[parents], splits.right[parents]], axis=1)
         if ((children <= 0) | (children >= sizes[tree[parents], None])).any():
             raise InputError("the model is damaged: a node's child is not in its tree")

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fxshap.errors import InputError
 from fxshap.models.decision import Decision
 from fxshap.readers.fitted_parts import Parts, Splits, bit_positions, unsupported
 from fxshap.readers.pipeline import transformed
@@ -43,6 +44,8 @@ def _without_missing(columns: list[Column]) -> list[Column]:
 
 def _splits(members: list[Any], output: np.ndarray, scale: float = 1.0) -> Splits:
     trees = [member.tree_ for member in members]
+    if not trees or any(not 0 < tree.node_count <= tree.capacity for tree in trees):
+        raise InputError("the model is damaged: it has no trees, or they have invalid sizes")
 
     def joined(name: str) -> np.ndarray:
         return np.concatenate([getattr(tree, name) for tree in trees])

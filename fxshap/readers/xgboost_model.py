@@ -31,6 +31,7 @@ _LINKS = {
     }.items()
     for objective in objectives.split()
 }
+_LABEL_DTYPES = dict(enumerate(["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"], start=9))
 _VERSIONS = range(1, 4)
 
 
@@ -147,9 +148,9 @@ def _base(text: str, objective: str, width: int) -> np.ndarray:
     scores = np.array(json.loads(text), np.float32).ravel()
     if _LINKS[objective] == "sigmoid":
         scores = np.clip(scores, np.float32(1e-6), 1 - np.float32(1e-6))
-        scores = -np.array(list(map(c_float32("logf"), 1 / scores - 1)))
+        scores = -np.array(list(map(c_float32("logf"), (1 / scores - 1).tolist())))
     elif _LINKS[objective] == "exp":
-        scores = np.array(list(map(c_float32("logf"), scores)))
+        scores = np.array(list(map(c_float32("logf"), scores.tolist())))
     return np.zeros(width) + scores
 
 
@@ -202,7 +203,8 @@ def _labels(stored: list[dict[str, Any]], names: Any, data: Any) -> dict[int, li
     labels: dict[int, list[Value]] = {}
     for column, entry in enumerate(stored):
         if "offsets" not in entry:
-            labels[column] = list(map(plain, entry["values"]))
+            dtype = _LABEL_DTYPES[entry["type"]]
+            labels[column] = list(np.array(entry["values"]).astype(dtype))
         elif len(entry["offsets"]):
             text = np.array(entry["values"]).astype(np.uint8).tobytes()
             offsets = list(map(int, entry["offsets"]))
