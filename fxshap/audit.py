@@ -4,14 +4,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from fxshap.displayed import Displayed
 from fxshap.explanations import FeatureSet
+from fxshap.files import FilePath
 from fxshap.issues import NAMES, find_issues, sentence
 from fxshap.scores import Scores
 from fxshap.values import Value
 
 
 @dataclass(frozen=True)
-class Audit:
+class Audit(Displayed):
     """`issues` maps each issue that occurs to its witness features.
 
     After a time-out or a limit, `undecided` holds the features whose relevancy is open,
@@ -67,10 +71,11 @@ class Audit:
 
         return audit_text(self)
 
-    def _repr_html_(self) -> str:
-        from fxshap.report.html import audit_fragment
+    def save(self, path: FilePath) -> None:
+        """Write the audit as .html, .json, .csv or .txt."""
+        from fxshap.report.saving import save_audit
 
-        return audit_fragment(self)
+        save_audit(self, path)
 
 
 def judge(
@@ -95,8 +100,6 @@ def judge(
 
 def kendall_tau(first: list[Any], second: list[Any]) -> float | None:
     """Tau-b of two lists of exact or float numbers."""
-    import numpy as np
-
     a, b = (
         np.unique(np.array(values, object), return_inverse=True)[1] for values in (first, second)
     )

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, Self
 
+from fxshap.displayed import Displayed
 from fxshap.domains import Domain, Finite, Floats
 from fxshap.sample import Similarity
 from fxshap.values import Value, printable, show
@@ -38,7 +39,7 @@ class Relevancy(FeatureSet):
     undecided: FeatureSet
 
 
-class Explanation(FeatureSet):
+class Explanation(FeatureSet, Displayed):
     """Only a partial result can lack `minimal`, or carry a `lower_bound` on the least cost."""
 
     instance: Mapping[str, Value]

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+from collections.abc import Iterable
 from pathlib import Path
 
 from fxshap.errors import InputError, LimitError
@@ -28,19 +29,22 @@ def read_text(path: FilePath) -> str:
         raise InputError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from None
 
 
-def write_atomically(path: FilePath, content: str | bytes) -> None:
+def write_atomically(path: FilePath, content: str | bytes | Iterable[str]) -> None:
     """Replace the file in one step, so that a failure leaves the old one whole."""
-    data = content.encode() if isinstance(content, str) else content
-    target = Path(path).resolve()
+    parts = [content] if isinstance(content, str | bytes) else content
+    data = (part.encode() if isinstance(part, str) else part for part in parts)
+    target = Path(path).resolve() if os.path.isfile(path) else Path(path)
     draft = target.parent / f".fxshap-{secrets.token_hex(8)}"
     try:
         if target.exists() and not target.is_file():  # a device or a pipe must not be replaced
-            target.write_bytes(data)
+            with open(target, "wb") as device:
+                device.writelines(data)
             return
         with open(draft, "xb") as file:
             if target.exists():
                 draft.chmod(target.stat().st_mode)
-            file.write(data)
+            file.writelines(data)
+            file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
     except OSError as error:

@@ -11,6 +11,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from fxshap import deadline
 from fxshap.audit import Audit
+from fxshap.displayed import Displayed
 from fxshap.engines import Engines
 from fxshap.errors import InputError, Undecided, VerificationError
 from fxshap.explanations import Adversarial, AXp, CXp, FeatureSet, Relevancy
@@ -42,7 +43,7 @@ def query(method: Callable[Concatenate[Problem, P], T]) -> Callable[Concatenate[
     return limited
 
 
-class Problem:
+class Problem(Displayed):
     """Nothing is computed until it is asked for, and what is proved is kept, even after a time-out."""
 
     def __init__(self, engines: Engines, point: Point) -> None:
@@ -67,6 +68,7 @@ class Problem:
 
     @cached_property
     def sample(self) -> Sample:
+        self.model.check_logic()
         return Sample(self.point, self.engines.similarity(self.prediction))
 
     @cached_property

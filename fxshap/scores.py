@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from fxshap.displayed import Displayed
 from fxshap.errors import require
 from fxshap.values import Value, approximately, is_number, printable, show
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Scores(Mapping[str, Any]):
+class Scores(Mapping[str, Any], Displayed):
     """A mapping from feature name to score: a `Fraction` if `exact`, or else a float.
 
     `base` is the value of the empty set. An estimate's `error` maps each name to its standard

@@ -123,7 +123,7 @@ class Space:
             values = row.tolist() if hasattr(row, "tolist") else list(row)
             if hasattr(row, "iloc"):
                 values = [values[column] for column in self.columns(row.index.tolist())]
-        self._check_count(len(values))
+        self.check_count(len(values))
         return tuple([self.read(position, value) for position, value in enumerate(values)])
 
     def rows(self, rows: Any) -> "Rows":
@@ -142,7 +142,7 @@ class Space:
                 "rows must be dense: libraries read a sparse matrix's gaps differently"
             )
         if isinstance(rows, np.ndarray) and rows.ndim == 2:
-            self._check_count(rows.shape[1])
+            self.check_count(rows.shape[1])
             return self._from_columns(np.asarray(rows).T, range(len(rows)))
         if isinstance(rows, str | Mapping) or not isinstance(rows, Iterable):
             raise InputError(f"rows must be a table or a list of rows, not {type(rows).__name__}")
@@ -165,6 +165,10 @@ class Space:
         texts = tuple(map(str, labels))
         if texts == self.names:
             return list(range(len(self)))
+        # LightGBM writes an underscore for each space in a name.
+        joined = {text: text.replace(" ", "_") for text in texts if text not in self.positions}
+        usable = self.positions.keys() - set(texts)
+        texts = tuple(joined[text] if joined.get(text) in usable else text for text in texts)
         counts = Counter(texts)
         missing = [name for name in self.names if name not in counts]
         unlabelled = not self.named or list(labels) == list(range(len(labels)))
@@ -180,7 +184,7 @@ class Space:
         place = {text: column for column, text in enumerate(texts)}
         return [place[name] for name in self.names]
 
-    def _check_count(self, count: int) -> None:
+    def check_count(self, count: int) -> None:
         if count != len(self):
             raise InputError(
                 f"expected {len(self)} values, for {listed(self.names)}, but got {count}"

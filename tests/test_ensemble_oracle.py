@@ -1,6 +1,7 @@
 """The branch and bound, against brute force over every cell of random ensembles."""
 
 import itertools
+import math
 
 import contract
 import numpy as np
@@ -33,7 +34,7 @@ def cases(kind, seed, rows=4, **options):
     missing = seed % 2 * 0.1
     X, y = numeric_data(5, 2 + seed % 3 // 2 * 2, 120, seed, missing, len(LEVELS))
     estimator = ESTIMATORS[kind]().fit(X, y)
-    domains = {f"x{i}": LEVELS + [np.nan] * bool(missing) for i in range(1, 6)}
+    domains = {f"x{i}": LEVELS + [math.nan] * bool(missing) for i in range(1, 6)}
     points = list(itertools.product(*domains.values()))
     outputs = dict(zip(points, estimator.predict(np.array(points)).tolist(), strict=True))
     delta = seed % 3 / 4 if kind == "regressor" else 0

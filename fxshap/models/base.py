@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -14,7 +14,7 @@ import numpy as np
 from fxshap.domains import domain_to_json
 from fxshap.errors import InputError
 from fxshap.files import FilePath, write_atomically
-from fxshap.space import Point, Rows, Space
+from fxshap.space import Point, Rows, Space, feature_names
 from fxshap.values import Value
 
 if TYPE_CHECKING:
@@ -66,6 +66,17 @@ class Model(ABC):
         if domains:
             raise InputError(f"a {self.kind} model has its own domains, so leave out `domains`")
         return self
+
+    def check_logic(self) -> None:  # noqa: B027
+        """Raise an `InputError` if no logical query can be answered on this model."""
+
+    def renamed(self, names: Iterable[str]) -> Model:
+        """A trained model under other feature names."""
+        if not self.trained:
+            raise InputError(f"a {self.kind} model keeps the names that it was built with")
+        names = feature_names(names)
+        self.space.check_count(len(names))
+        return self.engine("models").restore(Space(names, self.space.domains), self.body())
 
     def engine(self, package: str) -> Any:
         """This kind's module in one of the engine packages."""
