@@ -1,0 +1,109 @@
+"""The probability of each edge's condition when its feature is free, on its own."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from functools import cached_property
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from fxshap import deadline
+from fxshap.domains import Floats
+from fxshap.models.cells import Cells
+from fxshap.shapley.distribution import Distribution
+from fxshap.shapley.trees.walk import NODE, PRIOR_EDGE, PRIOR_PLACE, Walk
+from fxshap.shapley.trees.whole import big, whole_floats
+from fxshap.values import whole_numbers
+
+_STEPS_PER_SLICE = 2048
+
+
+class Covers:
+    """A free feature takes an edge with its end's cover over its start's, or else half the time."""
+
+    def __init__(self, walk: Walk) -> None:
+        self.walk, cover = walk, walk.trees.cover
+        below, above = cover[walk.ends], cover[walk.steps[:, NODE]].repeat(2)
+        self._below, self._above = np.where(above > 0, below, 1), np.where(above > 0, above, 2)
+
+    @property
+    def floats(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each edge's chance, and its chance given the edge above it on the same feature."""
+        given = self._below / self._above
+        return self.walk.accumulated(np.multiply, given), given
+
+    @cached_property
+    def exact(self) -> list[np.ndarray]:
+        """Each edge's numerator and denominator."""
+        distinct, picks = np.unique([self._below, self._above], return_inverse=True)
+        whole = whole_floats(distinct)[0][picks.reshape(2, -1)]
+        return [self.walk.accumulated(np.multiply, part) for part in whole]
+
+
+class Marginals:
+    """The chances under a product distribution. The members are those of `Covers`."""
+
+    def __init__(self, walk: Walk, cells: Cells, distribution: Distribution) -> None:
+        self.walk = walk
+        sums = [[0, *accumulate(masses)] for masses in _masses(cells, distribution)]
+        totals = big(np.array([running[-1] for running in sums], object))
+        numerators = np.fromiter(_edge_masses(walk, sums), object, len(walk.ends))
+        self.exact = [big(numerators), totals[walk.features_of(np.arange(len(numerators)))]]
+        self._floats = np.array(numerators / np.frompyfunc(int, 1, 1)(self.exact[1]), float)
+
+    @property
+    def floats(self) -> tuple[np.ndarray, np.ndarray]:
+        chances = self._floats
+        above = np.append(chances, 1)[self.walk.steps[:, PRIOR_EDGE]].repeat(2)
+        return chances, chances / np.where(above > 0, above, 1)
+
+
+def _masses(cells: Cells, distribution: Distribution) -> Iterator[list[int]]:
+    """For each feature, integers in proportion to the probabilities of its cells."""
+    if distribution.name == "independent":
+        assert distribution.data is not None
+        weights = distribution.weights and np.array(whole_numbers(distribution.weights)[0], object)
+        for count, column in zip(cells.counts, cells.of_rows(distribution.data).T, strict=True):
+            deadline.check()
+            sums = np.zeros(count, int if weights is None else object)
+            np.add.at(sums, column, 1 if weights is None else weights)
+            yield sums.tolist()
+        return
+    for feature, marginal in enumerate(distribution.marginals):
+        deadline.check()
+        masses: list[Any] = [0] * cells.counts[feature]
+        domain = cells.space.domains[feature]
+        if marginal is not None:
+            for value, chance in marginal.items():
+                masses[cells.of_value(feature, value)] += chance
+        elif isinstance(domain, Floats) and domain.low < domain.high:
+            ends = np.clip([-np.inf, *cells.bounds[feature], np.inf], domain.low, domain.high)
+            masses[:-1] = map(int, np.diff(whole_floats(ends)[0]))
+        else:
+            masses[cells.of_value(feature, domain.low)] = Fraction(1)  # type: ignore[union-attr]
+        yield whole_numbers(masses)[0]
+
+
+def _edge_masses(walk: Walk, sums: list[list[int]]) -> Iterator[int]:
+    """The mass of each edge's cells, from each feature's running sums. Bit c stands for cell c."""
+    regions, tables = [-1] * walk.places, {}
+    for start in range(0, len(walk.steps), _STEPS_PER_SLICE):
+        deadline.check()
+        steps = walk.steps[start : start + _STEPS_PER_SLICE, : PRIOR_PLACE + 1]
+        for feature, cut, missing, set_at, _, _, place, _, prior_place in steps.tolist():
+            running = sums[feature]
+            count = len(running) - 1
+            if set_at < 0:
+                left = (1 << cut + 1) - 1 | (missing >= 0) << count - 1
+            elif (left := tables.get((set_at, count))) is None:
+                bits = np.packbits(walk.trees.sets[set_at : set_at + count], bitorder="little")
+                left = tables[set_at, count] = int.from_bytes(bits.tobytes(), "little")
+            above = regions[prior_place] & (1 << count) - 1
+            for below, region in enumerate((above & left, above & ~left), (place | 1) + 1):
+                regions[below], mass, sign = region, 0, 1
+                ends = region ^ region << 1
+                while ends:
+                    end = ends.bit_length() - 1
+                    mass, sign, ends = mass + sign * running[end], -sign, ends ^ 1 << end
+                yield mass
