@@ -1,7 +1,8 @@
 """The options that name a model, its explainer and an instance. They reach a command as `setup`."""
 
+import textwrap
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, wraps
 from typing import Any
 
@@ -17,7 +18,8 @@ from fxshap.files import read_text
 from fxshap.models.base import Model
 from fxshap.oracles import CHOICES
 from fxshap.problem import Problem
-from fxshap.readers.spreadsheet_rows import RowFile
+from fxshap.readers.spreadsheet_layout import Sheet
+from fxshap.readers.spreadsheet_rows import RowFile, open_sheet, scores_space
 from fxshap.shapley.distribution import NAMES
 from fxshap.space import Point, Space
 
@@ -46,14 +48,36 @@ class Setup:
     instance: str | None = None
     rows: str | None = None
     row: int | None = None
+    _sheets: dict[str, Sheet] = field(default_factory=dict)
 
     @cached_property
     def model(self) -> Model:
-        return arguments.read_model(self.source, self.trust_pickle)
+        """A model that was fitted without feature names takes those of the CSV header."""
+        model, path = arguments.read_model(self.source, self.trust_pickle), self.data or self.rows
+        if model.space.named or path is None:
+            return model
+        names = self.row_file(path, model.space).names
+        return model if names is None else model.renamed(names)
 
     def row_file(self, path: str, space: Space) -> RowFile:
         ignored = [*self.ignore, *([self.weights] if self.weights else [])]
-        return RowFile(path, space, self.decimal, ignored)
+        return RowFile(self._sheet(path, space), space, ignored)
+
+    def _sheet(self, path: str, space: Space) -> Sheet:
+        """Each file is opened once, since it may be a pipe."""
+        if path not in self._sheets:
+            self._sheets[path] = open_sheet(path, space, self.decimal)
+        return self._sheets[path]
+
+    def score_file(self, path: str) -> RowFile:
+        return self.row_file(path, scores_space(self.model.space))
+
+    @property
+    def title(self) -> str:
+        """The model's name in a report."""
+        if arguments.is_file_name(self.source):
+            return click.format_filename(self.source, shorten=True)
+        return textwrap.shorten(self.source, 100)
 
     @cached_property
     def options(self) -> dict[str, Any]:
@@ -106,7 +130,8 @@ class Setup:
             return None
         if self.data is None:
             raise InputError("--weights names a column of --data, which is not given")
-        column = RowFile(self.data, Space((self.weights,), (Floats(0),)), self.decimal)
+        space = Space((self.weights,), (Floats(0),))
+        column = RowFile(self._sheet(self.data, self.model.space), space)
         return [weight for (weight,) in column]
 
     def _chosen_distribution(self) -> Any:
@@ -207,3 +232,15 @@ explainer_options = _gathering(_MODEL[0], *_EXPLAINER, _MODEL[1])
 
 problem_options = _gathering(_MODEL[0], *_INSTANCE, *_EXPLAINER, _MODEL[1])
 """Those, and an instance, for `setup.point` and `setup.problem`."""
+
+
+def scores_options(command: Command) -> Command:
+    """Pass `scores`, the file of another tool's scores, and `tolerance`."""
+    scores = click.option("--scores", metavar="CSV", help="Judge these scores instead of ours.")
+    tolerance = click.option(
+        "--tolerance",
+        type=float,
+        metavar="NUMBER",
+        help="Scores this close are equal. Default: 0 if exact, else 1e-6 of the largest.",
+    )
+    return scores(tolerance(command))

@@ -1,5 +1,6 @@
 """Where a command's result goes: text or JSON to stdout, files by suffix, the rest to stderr."""
 
+import os
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -9,9 +10,10 @@ from typing import Any, TypeVar
 
 import click
 
-from fxshap.errors import InputError
+from fxshap.errors import InputError, require
 from fxshap.files import write_atomically
 from fxshap.report.records import json_text
+from fxshap.report.saving import PICTURES
 from fxshap.values import printable
 
 T = TypeVar("T")
@@ -37,14 +39,34 @@ class Output:
 
         `files` gives the content of each further format, as in `csv=lambda: csv_text(lines)`.
         """
-        files = {"json": lambda: json_text(record), "txt": lambda: text + "\n"} | files
-        try:
-            click.echo(files["json" if self.as_json else "txt"](), nl=False)
-        finally:  # a reader that closes the pipe early still gets the file
-            if self.format is not None:
-                self.write(files[self.format]())
+        self.show(text)
+        self.finish(text, record, undecided, **files)
+
+    def show(self, text: str) -> None:
+        """Print a part of the text as soon as it is known, unless JSON is wanted."""
+        if not self.as_json:
+            self._print(text + "\n")
+
+    def finish(
+        self, text: str, record: Any, undecided: bool, **files: Callable[[], str | bytes]
+    ) -> None:
+        """The rest of `emit`, once the text has been shown."""
+        if self.as_json:
+            self._print(json_text(record))
+        if self.format is not None:
+            files = {"json": lambda: json_text(record), "txt": lambda: text + "\n"} | files
+            self.write(files[self.format]())
         if undecided:
             raise click.exceptions.Exit(UNDECIDED)
+
+    def _print(self, text: str) -> None:
+        try:
+            click.echo(text, nl=False)
+        except BrokenPipeError:
+            if self.path is None:
+                raise
+            # A reader that has seen enough, such as `head`, must not cost the user the file.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
     def write(self, content: Any) -> None:
         assert self.path is not None
@@ -71,6 +93,8 @@ def output_options(*formats: str) -> Callable[[Command], Command]:
                 if out.suffix.lower() not in suffixes:
                     raise InputError(f"-o {out}: the name must end in {', '.join(suffixes)}")
                 check_destination(out)
+                if out.suffix.lower()[1:] in PICTURES:
+                    require("matplotlib", "plot")
             return command(output=Output(as_json, out), **others)
 
         return with_output

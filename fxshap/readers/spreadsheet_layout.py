@@ -9,11 +9,13 @@ import io
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from itertools import islice
+from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from fxshap.errors import InputError, LimitError
-from fxshap.files import FilePath, read_text
+from fxshap.files import FilePath
 from fxshap.readers import spreadsheet_cells as cells
 
 DELIMITERS = (",", ";", "\t", "|")
@@ -35,10 +37,13 @@ class Sheet:
     """A table that can be read again and again, a line at a time. `header` may be `None`."""
 
     def __init__(
-        self, opened: Callable[[], TextIO], names: Sequence[str] = (), decimal: str | None = None
+        self,
+        path: FilePath,
+        opened: Callable[[], TextIO],
+        names: Sequence[str] = (),
+        decimal: str | None = None,
     ) -> None:
-        self._opened, self._decimal = opened, decimal
-        self._marks: set[str | None] | None = None
+        self.path, self._opened, self._decimal = path, opened, decimal
         wanted = set(map(folded, names))
         layouts = [self._layout(delimiter, wanted) for delimiter in DELIMITERS]
         _, self.delimiter, top = max(layouts, key=lambda layout: layout[0])
@@ -52,18 +57,22 @@ class Sheet:
         )
         self.header = None if is_data else [cell.strip() for cell in top.cells]
         self.top, self.width = top.number, _extent(top.cells)
-        self.used: Sequence[int] = range(self.width)
 
     @staticmethod
     def of_text(text: str) -> "Sheet":
-        return Sheet(lambda: io.StringIO(text, newline=""))
+        return Sheet("", lambda: io.StringIO(text, newline=""))
 
     @staticmethod
     def of_file(path: FilePath, names: Sequence[str], decimal: str | None) -> "Sheet":
-        if os.path.isfile(path):
-            return Sheet(lambda: open(path, encoding="utf-8-sig", newline=""), names, decimal)
-        text = read_text(path)  # a pipe can be read only once
-        return Sheet(lambda: io.StringIO(text, newline=""), names, decimal)
+        @cache
+        def piped() -> bytes:  # a pipe can be read only once
+            return Path(path).read_bytes()
+
+        def opened() -> TextIO:
+            file = open(path, "rb") if os.path.isfile(path) else io.BytesIO(piped())  # noqa: SIM115
+            return io.TextIOWrapper(file, "utf-8-sig", newline="")
+
+        return Sheet(path, opened, names, decimal)
 
     def __iter__(self) -> Iterator[Line]:
         """The rows below the header."""
@@ -81,17 +90,19 @@ class Sheet:
     def title(self, column: int) -> str:
         return f"column {self.header[column]!r}" if self.header else f"column {column + 1}"
 
-    def decimal_mark(self, seen: str) -> str | None:
-        """The mark that the user named, or that the other numbers in the `used` columns have."""
-        if self._decimal is not None:
-            return self._decimal
-        if self._marks is None:
-            texts = (line.cells[column] for line in self for column in self.used)
+    def decimal_mark(self, columns: Sequence[int]) -> cells.DecimalMark:
+        """The mark that the user named, or that the other numbers in these columns have."""
+
+        @cache
+        def mark(seen: str) -> str | None:
+            texts = (line.cells[column] for line in self for column in columns)
             marked = (text for text in texts if "," in text or "." in text)
-            self._marks = set(map(cells.decimal_mark, marked)) - {None}
-        if len(self._marks) == 1:
-            return next(iter(self._marks))
-        return "." if not self._marks and seen == "." and self.delimiter == "," else None
+            marks = set(map(cells.decimal_mark, marked)) - {None}
+            if len(marks) == 1:
+                return marks.pop()
+            return "." if not marks and seen == "." and self.delimiter == "," else None
+
+        return mark if self._decimal is None else lambda seen: self._decimal
 
     def _lines(self, delimiter: str) -> Iterator[Line]:
         """Every line that is neither blank nor a comment."""

@@ -1,5 +1,6 @@
 """Rows of a model's features, or scores for them, from a CSV file of any length."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,7 +12,7 @@ from fxshap.files import FilePath
 from fxshap.readers import spreadsheet_cells as cells
 from fxshap.readers.spreadsheet_layout import Sheet, folded
 from fxshap.space import Point, Rows, Space
-from fxshap.values import Value
+from fxshap.values import MISSING, Value
 
 
 class RowFile:
@@ -20,13 +21,16 @@ class RowFile:
     Without a header, or for a model without names, they match by position, less those to `ignore`.
     """
 
-    def __init__(
-        self, path: FilePath, space: Space, decimal: str | None = None, ignore: Sequence[str] = ()
-    ) -> None:
-        self.path, self.space = path, space
-        with self._named_errors():
-            self._sheet = Sheet.of_file(path, space.names, decimal)
-            self._sheet.used = self._columns = _columns(self._sheet, space, ignore)
+    def __init__(self, sheet: Sheet, space: Space, ignore: Sequence[str] = ()) -> None:
+        self._sheet, self.space = sheet, space
+        with _naming(sheet.path):
+            self._columns = _columns(sheet, space, ignore)
+
+    @property
+    def names(self) -> list[str] | None:
+        """What the header calls the features."""
+        header = self._sheet.header
+        return None if header is None else [header[column] for column in self._columns]
 
     def __iter__(self) -> Iterator[Point]:
         return self.checked(lambda point: None)
@@ -34,9 +38,10 @@ class RowFile:
     def checked(self, check: Callable[[Point], None]) -> Iterator[Point]:
         """The points. An error, whether in a cell or from `check`, names its line."""
         sheet = self._sheet
-        readers = [cells.reader(domain, sheet.decimal_mark) for domain in self.space.domains]
+        mark = sheet.decimal_mark(self._columns)
+        readers = [cells.reader(domain, mark) for domain in self.space.domains]
         pairs, row = list(zip(self._columns, readers, strict=True)), -1
-        with self._named_errors():
+        with _naming(sheet.path):
             for row, line in enumerate(sheet):
                 values: list[Value] = []
                 try:
@@ -60,21 +65,45 @@ class RowFile:
         for count, point in enumerate(self, start=1):
             if count > row:
                 return point
-        raise InputError(f"{self.path} has no row {row}: its rows are numbered 0 to {count - 1}")
-
-    @contextmanager
-    def _named_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except InputError as error:
-            if str(self.path) in str(error):
-                raise
-            raise InputError(f"{self.path}: {error}") from None
+        raise InputError(
+            f"{self._sheet.path} has no row {row}: its rows are numbered 0 to {count - 1}"
+        )
 
 
-def numbers_space(space: Space) -> Space:
+def open_sheet(path: FilePath, space: Space, decimal: str | None = None) -> Sheet:
+    with _naming(path):
+        sheet = Sheet.of_file(path, space.names, decimal)
+        # pandas writes 0,1,2 above columns without names.
+        if sheet.header is None and space.size == math.inf:
+            first = [cell.strip() for cell in next(iter(sheet)).cells]
+            numbers = list(filter(None, first))
+            if numbers == list(map(str, range(len(numbers)))) and len(numbers) >= len(space):
+                if len(numbers) < 3:
+                    raise InputError(
+                        f"line {sheet.top} could be a header or a row; name the columns"
+                    )
+                sheet.header = first
+        return sheet
+
+
+@contextmanager
+def _naming(path: FilePath) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+class _Scores(Floats):
+    def read(self, value: Value) -> float:
+        if value is MISSING:
+            raise InputError("the score is missing")
+        return super().read(value)
+
+
+def scores_space(space: Space) -> Space:
     """The same names over all numbers, as in a file of scores."""
-    return replace(space, domains=(Floats(),) * len(space))
+    return replace(space, domains=(_Scores(),) * len(space))
 
 
 def batches(points: Iterable[Point], size: int) -> Iterator[list[Point]]:

@@ -1,1 +1,5 @@
-"""Results as text, JSON, HTML and plots."""
+"""Results as text, JSON, CSV and HTML."""
+
+from fxshap.report.saving import save
+
+__all__ = ["save"]

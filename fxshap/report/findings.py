@@ -1,13 +1,28 @@
 """What an audit found, in the words that the text, the page and the plots share."""
 
-from collections.abc import Iterable
 from fractions import Fraction
 
 from fxshap.audit import Audit
 from fxshap.scores import Scores
 from fxshap.values import Value, approximately, show
 
-STATUSES = ("necessary", "relevant", "irrelevant", "undecided")
+COLOURS = {
+    "necessary": "#0072b2",
+    "relevant": "#56b4e9",
+    "irrelevant": "#d55e00",
+    "undecided": "#999999",
+}
+"""By status, from the palette of Okabe and Ito, which colour-blind readers can tell apart."""
+
+CELL_COLOURS = ("#56b4e9", "#ececec", "#999999", "#f0e442", "#d55e00", "#000000")
+"""In the order of `tally.CELLS`."""
+
+STATUSES = {
+    "necessary": "in every explanation",
+    "relevant": "in some explanation",
+    "irrelevant": "in no explanation",
+    "undecided": "not settled in time",
+}
 
 GRAVEST_FIRST = ("I5", "I4", "I2", "I3", "I6", "I1")
 
@@ -111,9 +126,3 @@ def short_fraction(number: Value) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def some(names: Iterable[str], most: int = 6) -> str:
-    shown = list(names)
-    rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
-    return ", ".join(shown[:most]) + rest

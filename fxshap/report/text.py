@@ -3,10 +3,14 @@
 from collections.abc import Container, Iterable, Sequence
 
 from fxshap.audit import Audit
+from fxshap.issues import MEANINGS, NAMES
 from fxshap.report import findings
+from fxshap.report.case import Answer, Case
+from fxshap.report.tally import Tally
 from fxshap.values import Value, approximately, printable, show
 
 FEATURES_SHOWN = 40
+ROWS_SHOWN = 10
 
 
 def table(
@@ -41,7 +45,21 @@ def paragraphs(*parts: str) -> str:
 
 
 def audit_text(audit: Audit) -> str:
-    return paragraphs(paragraph([f"Prediction: {show(audit.prediction)}"]), audit_body(audit))
+    return paragraphs(prediction_text(audit.prediction), audit_body(audit))
+
+
+def case_text(case: Case) -> str:
+    audit = "" if case.audit is None else audit_body(case.audit)
+    return paragraphs(prediction_text(case.prediction), *map(answer_text, case.answers), audit)
+
+
+def prediction_text(prediction: Value) -> str:
+    return printable(f"Prediction: {show(prediction)}")
+
+
+def answer_text(answer: Answer) -> str:
+    lines = [*answer.lines, *([f"Undecided: {answer.undecided}."] if answer.undecided else [])]
+    return paragraph([f"{answer.heading}:", *(f"  {line}" for line in lines)])
 
 
 def audit_body(audit: Audit) -> str:
@@ -74,3 +92,46 @@ def _feature_table(audit: Audit) -> str:
     if rest := len(audit.instance) - len(names):
         text += f"\nand {findings.counted(rest, 'more feature')}, with smaller scores"
     return text
+
+
+def tally_text(tally: Tally) -> str:
+    rates: dict[str, Sequence[Value]] = {
+        "issue": NAMES,
+        "rows": [f"{tally.issues[issue]:,}" for issue in NAMES],
+        "share": [tally.share(tally.issues[issue]) for issue in NAMES],
+    }
+    if tally.undecided:
+        rates["undecided"] = [f"{tally.undecided[issue]:,}" for issue in NAMES]
+    rates["meaning"] = list(MEANINGS.values())
+    return paragraphs(
+        paragraph([tally.verdict()]),
+        table(list(rates), zip(*rates.values(), strict=True), range(1, len(rates) - 1)),
+        _standings_table(tally),
+        _gravest_table(tally),
+        paragraph(tally.remarks()),
+    )
+
+
+def _standings_table(tally: Tally) -> str:
+    standings = tally.standings()
+    header = ["feature", "relevant", "wrongly scored (I1)", "wrongly top (I5)", "missed (I3)"]
+    lines = [
+        [one.name, *map(tally.share, (one.relevant, one.I1, one.I5, one.I3))]
+        for one in standings[:FEATURES_SHOWN]
+    ]
+    rest = len(standings) - len(lines)
+    more = f"\nand {findings.counted(rest, 'more feature')}" if rest else ""
+    return table(header, lines, range(1, 5)) + more
+
+
+def _gravest_table(tally: Tally) -> str:
+    lines = [
+        [row, audit.prediction, " ".join(audit.issues), audit.sentences()[issue]]
+        for row, audit in tally.gravest(ROWS_SHOWN)
+        if (issue := findings.gravest(audit))
+    ]
+    more = (
+        f"\nand {findings.counted(rest, 'more row')}" if (rest := tally.misled - len(lines)) else ""
+    )
+    header = ["row", "prediction", "issues", "the gravest"]
+    return table(header, lines, [0]) + more if lines else ""

@@ -1,0 +1,91 @@
+"""Truth tables from CSV: a row for each point, a column for each feature, and the output last."""
+
+import math
+import re
+from collections.abc import Sequence
+
+from fxshap.errors import InputError
+from fxshap.models.table import Table
+from fxshap.readers import spreadsheet_cells as cells
+from fxshap.readers.spreadsheet_layout import Sheet, folded
+from fxshap.readers.tables import table_of_columns
+from fxshap.space import numbered
+from fxshap.values import MISSING, Value
+
+_OUTPUT = re.compile(r"output|out|result|prediction|f ?\(.*\)")
+_MAYBE_OUTPUT = re.compile(r"class|target|label|outcome|y|f")
+_REMARK = re.compile(r"|#|(.* )?id|row|index|no\.?|number|name|label|(note|comment|remark)s?")
+
+
+def read_truth_table(text: str) -> Table:
+    """Columns that only identify or annotate the rows are left out."""
+    sheet = Sheet.of_text(text)
+    lines = list(sheet)
+    names = sheet.header or [*numbered(sheet.width - 1), "output"]
+    texts = [[line.cells[column].strip() for line in lines] for column in range(sheet.width)]
+    places = [f"line {line.number}" for line in lines]
+    *inputs, output = _roles([folded(name) for name in names[: sheet.width]], texts)
+    mark = sheet.decimal_mark([*inputs, output])
+    columns = [
+        _values(sheet.title(column), texts[column], places, mark) for column in (*inputs, output)
+    ]
+    return table_of_columns([names[column] for column in inputs], columns, places)
+
+
+def _roles(names: Sequence[str], texts: Sequence[Sequence[str]]) -> list[int]:
+    """The columns of the features, and then that of the output.
+
+    A name alone does not overrule the plain reading of a complete table, since a feature may be
+    called `class` or `id`. Only a name such as `output` does.
+    """
+    sizes = [len({_folded_value(text) for text in set(column)}) for column in texts]
+    rows, every = len(texts[0]), range(len(names))
+
+    def is_remark(column: int) -> bool:
+        counts_rows = sizes[column] == rows > 2 and column < len(names) - 1
+        return counts_rows or bool(_REMARK.fullmatch(names[column]))
+
+    def reading(columns: Sequence[int], outputs: re.Pattern[str]) -> list[int]:
+        named = [column for column in columns if outputs.fullmatch(names[column])]
+        last = named[-1:] or columns[-1:]
+        return [*(column for column in columns if column not in last), *last]
+
+    def fits(columns: Sequence[int]) -> bool:
+        return len(columns) > 1 and math.prod(sizes[column] for column in columns[:-1]) <= rows
+
+    plain = reading([column for column in every if names[column] or any(texts[column])], _OUTPUT)
+    if fits(plain) and all(names[column] for column in plain[:-1]):
+        return plain
+    trimmed = reading([c for c in plain[:-1] if not is_remark(c)] + plain[-1:], _OUTPUT)
+    bare = [column for column in plain if _OUTPUT.fullmatch(names[column]) or not is_remark(column)]
+    # In a table of x, y and z, y is a feature.
+    others = [] if {"x", "e"} & set(names) else [reading(bare, _MAYBE_OUTPUT)]
+    readings = [trimmed, reading(bare, _OUTPUT), *others]
+    return next(filter(fits, readings), readings[1] if len(bare) > 1 else plain)
+
+
+def _folded_value(text: str) -> Value:
+    return cells.TRUTH.get(text.lower(), {"0": 0, "1": 1}.get(text, text))
+
+
+def _values(
+    title: str, texts: Sequence[str], places: Sequence[str], mark: cells.DecimalMark
+) -> list[Value]:
+    """A column of truth words is 0 and 1, one of numbers is numbers, and any other is labels."""
+    values: dict[str, Value] = {}
+    for text in dict.fromkeys(texts):
+        try:
+            number = cells.number(text, mark)
+        except InputError as error:
+            place = f"{places[texts.index(text)]}, {title}"
+            raise InputError(f"{place}: {str(error).partition(', or name')[0]}") from None
+        values[text] = cells.simplest(number) if number is not None else text or MISSING
+    truths = {text: cells.TRUTH.get(text.lower(), value) for text, value in values.items()}
+    if set(truths.values()) - {MISSING} == {0, 1}:
+        values = truths
+    elif strays := [text for text, value in truths.items() if isinstance(value, str)]:
+        numbers = sum(not isinstance(truths[text], str) for text in texts)
+        if len(strays) == 1 and texts.count(strays[0]) == 1 and numbers > 2:
+            place = f"{places[texts.index(strays[0])]}, {title}"
+            raise InputError(f"{place}: {strays[0]!r} is not a number, as the other values are")
+    return [values[text] for text in texts]
