@@ -14,6 +14,8 @@ from trained_models import encoded, library_predict, mixed_data, numeric_data, t
 
 import fxshap as fx
 from fxshap.domains import Finite
+from fxshap.masks import members
+from fxshap.oracles import linear_knapsack as knapsack
 from fxshap.readers.fitted import read
 from fxshap.values import is_number
 
@@ -190,6 +192,37 @@ def test_contributions_add_up_to_the_margin():
     model = read(pipeline, X)
     totals = model.contributions(model.space.rows(X)).sum(axis=1) + model.intercept
     assert totals == pytest.approx(pipeline.decision_function(X))
+
+
+@given(st.data(), st.integers(1, 3))
+def test_knapsacks(data, count):
+    numbers = st.lists(st.integers(0, 9), min_size=7, max_size=7)
+    costs, tables = data.draw(numbers), [data.draw(numbers) for _ in range(count)]
+    rows = [knapsack.Row(gains, data.draw(st.integers(0, sum(gains)))) for gains in tables]
+    filled = [[sum(g[f] for f in members(s)) >= need for g, need in rows] for s in range(128)]
+
+    def cost(features):
+        return sum(costs[feature] for feature in members(features))
+
+    found = knapsack.cheapest_cover(rows, costs, math.inf)
+    assert all(filled[found])
+    assert cost(found) == min(cost(s) for s in range(128) if all(filled[s]))
+    tipping = [
+        f for f in range(7) if any(any(filled[s | 1 << f]) > any(filled[s]) for s in range(128))
+    ]
+    assert members(knapsack.relevant(rows, range(7), math.inf)) == tipping
+
+
+def test_many_features():
+    """A search over sets would not finish here."""
+    weights = np.random.default_rng(0).integers(1, 1000, 300)
+    domains = {f"x{number}": (0, 1) for number in range(1, 301)}
+    problem = fx.explain(by_hand([weights], [-50_000]), [0] * 300, domains=domains, timeout=30)
+    totals = np.sort(weights)[::-1].cumsum()
+    assert len(problem.smallest_cxp()) == 1 + (totals <= 50_000).sum()
+    assert len(problem.smallest_axp()) == 1 + (totals[-1] - totals > 50_000).sum()
+    assert len(problem.relevant()) == 300
+    assert f"x{weights.argmin() + 1}" in problem.axp_with(f"x{weights.argmin() + 1}")
 
 
 def test_constraints():

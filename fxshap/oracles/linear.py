@@ -5,19 +5,25 @@ interval, every feature has a greatest gain over the sample, and a dissimilar po
 when the gains of the free features add up to what the rival needs.
 """
 
-from functools import partial
+import math
+from collections.abc import Sequence
+from functools import cached_property, partial
 from typing import Any
 
 from fxshap import deadline
 from fxshap.domains import Domain, Finite, Floats
-from fxshap.masks import mask_of
+from fxshap.masks import mask_of, members
 from fxshap.models.circuit import Circuit
 from fxshap.models.linear import Linear
-from fxshap.oracles.base import Closest, Counterexample, Oracle, OracleMaker, Proof
+from fxshap.oracles import linear_knapsack as knapsack
+from fxshap.oracles.base import Closest, Counterexample, Oracle, OracleMaker, Pivots, Proof
 from fxshap.oracles.linear_closest import closest
+from fxshap.oracles.linear_knapsack import Row
 from fxshap.oracles.linear_race import Race
 from fxshap.sample import Sample
 from fxshap.values import MISSING
+
+_EFFORT_PER_STEP = 8
 
 
 def build(model: Linear, constraints: Circuit | None) -> OracleMaker:
@@ -47,17 +53,40 @@ class LinearOracle(Oracle):
         return Counterexample(mask_of(chosen), partial(race.witness, chosen))
 
     def relevant(self, effort: int) -> int | None:
-        """A feature that wins a race alone is relevant. The rest is a subset-sum problem."""
-        if any(race.wins(race.start) for race in self.races):
-            return 0
-        alone = mask_of(
-            f for race in self.races for f in race.order if race.wins(race.start + race.gains[f])
+        least_first = sorted(
+            members(self.movable), key=lambda f: max(row.gains[f] for row in self._rows)
         )
-        left = [race for race in self.races if race.wins(race.lead_with(alone))]
-        if len(left) != 1:
-            return None if left else alone
-        together = _in_minimal_sets(left[0], alone, effort)
-        return None if together is None else alone | together
+        return knapsack.relevant(self._rows, least_first, effort // _EFFORT_PER_STEP)
+
+    def pivots(self) -> Pivots:
+        """A set that the feature tips holds no CXp without it, so the known ones do not matter."""
+
+        def pivot(feature: int, _: Sequence[int]) -> Counterexample | None:
+            chosen = knapsack.tipping_set(self._rows, feature, math.inf)
+            if chosen is None:
+                return None
+            changed = chosen | 1 << feature
+            answer = self.check(self.model.space.everything & ~changed)
+            assert isinstance(answer, Counterexample)
+            return Counterexample(changed, answer.point)
+
+        return pivot
+
+    def cheapest(self, costs: Sequence[int], abductive: bool, effort: int) -> int | None:
+        """An AXp takes enough gain away from every rival, and a CXp gives enough to one."""
+        if abductive:
+            problems = [[Row(gains, sum(gains) - need + 1) for gains, need in self._rows]]
+        else:
+            problems = [[row] for row in self._rows]
+        steps = effort // _EFFORT_PER_STEP + 2 * len(costs)
+        found = [knapsack.cheapest_cover(rows, costs, steps) for rows in problems]
+        if knapsack.GAVE_UP in found:
+            return None
+        return min(found, key=lambda features: sum(costs[f] for f in members(features)))
+
+    @cached_property
+    def _rows(self) -> list[Row]:
+        return [race.in_integers() for race in self.races]
 
     def closest(self, fixed: int, norm: float) -> Closest | None:
         races = (race for race in self.races if race.wins(race.lead_with(fixed)))
@@ -102,28 +131,3 @@ class LinearOracle(Oracle):
             return Finite((MISSING,))
         low, high = domain.low if low == ends[0] else low, domain.high if high == ends[1] else high
         return Floats(low, high, own != own or (domain.missing and is_safe(MISSING)))
-
-
-def _in_minimal_sets(race: Race, without: int, effort: int) -> int | None:
-    """The features of the minimal winning sets, or `None` after `effort` partial sums.
-
-    Taken by falling gain, a minimal set is a losing set and one last feature that makes it win.
-    Any feature with a greater gain than a relevant one is relevant too.
-    """
-    order = [feature for feature in race.order if not without >> feature & 1]
-    rest = sum(race.gains[feature] for feature in order)
-    losing, count = {race.start}, 0
-    greedy = race.start
-    for feature in order[:-1]:
-        greedy += 0 if race.wins(greedy + race.gains[feature]) else race.gains[feature]
-    if race.wins(greedy + race.gains[order[-1]]):
-        return mask_of(order)
-    for place, feature in enumerate(order):
-        deadline.check()
-        if (effort := effort - len(losing)) < 0:
-            return None
-        rest -= race.gains[feature]
-        grown = {lead + race.gains[feature] for lead in losing}
-        count = place + 1 if any(map(race.wins, grown)) else count
-        losing = {lead for lead in losing | grown if race.wins(lead + rest) and not race.wins(lead)}
-    return mask_of(order[:count])

@@ -12,6 +12,7 @@ from fxshap.masks import members
 from fxshap.models.inputs import Labels
 from fxshap.models.lattice import float_beyond, nearest_float, short_decimal
 from fxshap.models.linear import Linear, Rival
+from fxshap.oracles.linear_knapsack import Row
 from fxshap.space import Point
 from fxshap.values import MISSING, Value
 
@@ -73,28 +74,37 @@ class Race:
         ]
         gaining = (feature for feature, gain in enumerate(self.gains) if gain)
         self.order = sorted(gaining, key=self.gains.__getitem__, reverse=True)
-        self._last = 0, sum(self.gains, self.start)
+        self._ranks = {feature: 1 << rank for rank, feature in enumerate(self.order)}
+        # The last fixed set, its lead, and its free features as a mask over `order`.
+        self._last = 0, sum(self.gains, self.start), (1 << len(self.order)) - 1
 
     def gain(self, feature: int, value: Value) -> Any:
         return self.form.at(feature, value) - self.own[feature]
 
     def lead_with(self, fixed: int) -> Any:
         """The greatest lead with these features fixed. Successive sets differ little."""
-        before, lead = self._last
+        before, lead, free = self._last
         for feature in members(fixed ^ before):
             lead += -self.gains[feature] if fixed >> feature & 1 else self.gains[feature]
-        self._last = fixed, lead
+            free ^= self._ranks.get(feature, 0)
+        self._last = fixed, lead, free
         return lead
 
     def fewest(self, fixed: int) -> list[int]:
         """The fewest free features that win by more than rounding, or else all that can gain."""
+        self.lead_with(fixed)
         chosen, lead = [], self.start
-        for feature in () if self.wins(lead) else self.order:
-            if not fixed >> feature & 1:
-                chosen.append(feature)
-                if (lead := lead + self.gains[feature]) > self.slack:
-                    break
+        for rank in () if self.wins(lead) else members(self._last[2]):
+            chosen.append(self.order[rank])
+            if (lead := lead + self.gains[chosen[-1]]) > self.slack:
+                break
         return chosen
+
+    def in_integers(self) -> Row:
+        """The gains over their common denominator, which is a power of two."""
+        scale = max(number.denominator for number in [self.start, *self.gains])
+        need = int(-self.start * scale) + (not self.wins(0))
+        return Row([int(gain * scale) for gain in self.gains], need)
 
     def witness(self, chosen: list[int]) -> Point:
         """A winning point that changes these features, the last no farther than it needs to."""
