@@ -33,6 +33,8 @@ def smallest(reasoner: Reasoner, costs: Sequence[int], abductive: bool) -> int:
 
     best, lower, effort = None, 0, FIRST_EFFORT
     try:
+        if (direct := reasoner.oracle.cheapest(costs, abductive)) is not None:
+            return minimal(direct)
         minimal(reasoner.everything)
         best = min(wanted, key=cost)
         hitting, added, rounds, patience = HittingSets(costs), 0, 0, _FIRST_PATIENCE

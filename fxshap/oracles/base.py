@@ -89,6 +89,10 @@ class Oracle(ABC):
         diagram = self.sufficiency(effort)
         return None if diagram is None else mask_of(diagram.support())
 
+    def cheapest(self, costs: Sequence[int], abductive: bool) -> int | None:
+        """A weak AXp, or a weak CXp given that one exists, of least cost."""
+        return None
+
     def pivots(self) -> Pivots | None:
         return None
 
