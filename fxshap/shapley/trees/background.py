@@ -22,15 +22,15 @@ from fxshap.shapley.distribution import Distribution
 from fxshap.shapley.trees import bitsets
 from fxshap.shapley.trees.game import TreeGame
 from fxshap.shapley.trees.lanes import LANES, vectors
-from fxshap.shapley.trees.walk import PLACE
+from fxshap.shapley.trees.walk import FEATURE, PLACE
 from fxshap.shapley.trees.whole import shapley_divisor, shapley_unit, sums_by
 from fxshap.space import Rows
 from fxshap.values import Value, whole_numbers
 
 _VECTOR_ROWS = 64 * LANES
 _LONGEST_SPAN = 32
-_INSTANCES_PER_BLOCK = 4096
-_WORK_PER_SLICE = 1 << 23
+_MOST_INSTANCES = 4096
+_WORK_PER_SLICE, _WORK_PER_LEAF = 1 << 23, 1 << 25
 _ITEMS_PER_SLICE = 1 << 16
 
 
@@ -85,20 +85,23 @@ class BackgroundGame(TreeGame):
         self.background, walk = background, self.walk
         starts, edges = walk.paths
         places = ((walk.steps[:, PLACE, None] | 1) + np.arange(1, 3, dtype=np.int32)).ravel()
-        self._features = walk.steps[:, 0].repeat(2)[edges]
-        self._layout = walk.steps, walk.trees.sets, walk.counts, starts, places[edges]
-        self._fits = vectors(walk.places * background.span, np.int64)
-        self._levels = vectors((walk.width + 1) * background.span, np.int64)
-        rows = 1 if background.weights else len(background.data)
-        self._scaled = self.values * float(self.scale / rows)
+        self._features = walk.steps[:, FEATURE].repeat(2)[edges]
+        self._meeting = vectors(walk.places * background.span, np.int64)
+        self._failing = vectors((walk.width + 1) * background.span, np.int64)
+        values = self.values * float(
+            self.scale / (1 if background.weights else len(background.data))
+        )
+        table = _float_table(walk.width)
+        self._leaves = bitsets.Leaves(starts, values, places[edges], self._features, table)
+        each = background.span * (walk.width + bitsets.WEIGHTED_COST * bool(background.weights))
+        self._together = min(_MOST_INSTANCES, 1 + _WORK_PER_LEAF // (walk.width * each))
 
     def floats(self, rows: Rows) -> np.ndarray:
         cells, scores = self.model.cells.of_rows(rows), np.empty(rows.matrix.shape)
-        table, weights = _float_table(self.walk.width), self.background.float_weights
-        for start in range(0, len(cells), _INSTANCES_PER_BLOCK):
-            block = cells[start : start + _INSTANCES_PER_BLOCK]
+        for start in range(0, len(cells), self._together):
+            block = cells[start : start + self._together]
             sums = np.zeros(block.shape[::-1])
-            self._add(self._features, self._scaled, table, weights, block, sums)
+            self._add(self._leaves, self.background.float_weights, block, sums)
             scores[start : start + len(block)] = sums.T
         return scores
 
@@ -106,13 +109,14 @@ class BackgroundGame(TreeGame):
         (weights, total), (starts, edges) = self.background.whole_weights, self.walk.paths
         unit, entries = shapley_unit(self.walk.width), np.arange(len(edges), dtype=np.int32)
         leaves = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+        counting = self._leaves._replace(values=1.0 * (self.values != 0), targets=entries)
         room = 53 - len(self.background.data).bit_length()
         table_bits = min(unit.bit_length(), room // 2) if len(weights) else room
         shares = np.zeros(len(cells), object)
         for high, table in _digits(unit // _divisors(self.walk.width), table_bits):
             for higher, digits in _digits(weights, room - table_bits):
                 sums = np.zeros((len(edges), 1))
-                self._add(entries, np.abs(np.sign(self.values)), table, digits, cells[None], sums)
+                self._add(counting._replace(table=table), digits, cells[None], sums)
                 counted = np.flatnonzero(sums)
                 for start in range(0, len(counted), _ITEMS_PER_SLICE):
                     deadline.check()
@@ -134,25 +138,20 @@ class BackgroundGame(TreeGame):
         return mpq(result, total)
 
     def _add(
-        self,
-        targets: np.ndarray,
-        values: np.ndarray,
-        table: np.ndarray,
-        weights: np.ndarray,
-        cells: np.ndarray,
-        scores: np.ndarray,
+        self, leaves: bitsets.Leaves, weights: np.ndarray, cells: np.ndarray, scores: np.ndarray
     ) -> None:
-        """Add to `scores[target, instance]`, where each entry of each leaf's path has a target."""
         walk, background, rows = self.walk, self.background, len(cells)
         holds = np.ones((walk.places, rows), np.uint8)
         groups = np.zeros((walk.places // 2, rows + 1), np.int32)
         groups[0, rows] = 1
-        spare = np.empty((4, 2 * rows + walk.width), np.int32)
-        state = self._fits, self._levels, cells, holds, groups, spare, np.empty((walk.width, rows))
+        lists = np.empty((bitsets.LISTS, 2 * rows + walk.width), np.int32)
+        shares = np.empty((walk.width, rows))
+        instances = bitsets.Instances(cells, holds, groups, lists, shares, scores)
         blocks = background.parts, background.planes, background.everyone
         for part, planes, everyone in zip(*blocks, strict=True):
-            self._fits[: len(everyone)], step = everyone, 0
-            arrays = *self._layout, targets, values, table, planes, weights[part], *state, scores
+            self._meeting[: len(everyone)], step = everyone, 0
+            block = bitsets.Block(planes, weights[part], self._meeting, self._failing)
+            arrays = walk.steps, walk.trees.sets, walk.counts, leaves, block, instances
             while step < len(walk.steps):
                 deadline.check()
                 step = bitsets.add_scores(*arrays, step, _WORK_PER_SLICE)

@@ -1,126 +1,121 @@
 """The kernels of the background game. A set of background rows is `span` vectors of 512 bits."""
 
-import numpy as np
+from typing import NamedTuple
 
-from fxshap.jit import kernel
-from fxshap.shapley.trees.lanes import LANES, bit_counts, load, spread, store, total
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from fxshap.shapley.trees.lanes import (
+    LANES,
+    bit_counts,
+    floats,
+    lean_kernel,
+    load,
+    spread,
+    store,
+    total,
+)
 from fxshap.shapley.trees.walk import CUT, FEATURE, MISSING, PLACE, PRIOR_PLACE, SET_AT
 
+WEIGHTED_COST = 256
+"""Roughly the operations that it takes to add up the weights of one vector of rows."""
 
-@kernel
+unsigned = np.uint64  # spares an index the test for being negative
+
+
+class Leaves(NamedTuple):
+    """What to add up. Each of a leaf's features has an entry, as in `Walk.paths`."""
+
+    starts: np.ndarray  # per edge, where its entries start
+    values: np.ndarray  # per edge, zero unless it ends in a leaf
+    places: np.ndarray  # per entry, of the feature's last edge
+    targets: np.ndarray  # per entry, the row of the scores to add to
+    table: np.ndarray  # [i, j]: the Shapley weight of i given players before one, and j after
+
+
+class Block(NamedTuple):
+    """Some background rows, and room for sets of them."""
+
+    planes: np.ndarray  # as in `Background`
+    weights: np.ndarray  # per row; empty if they are all 1
+    meeting: np.ndarray  # per place, the rows that meet its condition; place 0 has all rows
+    failing: np.ndarray  # per k, the rows that reach a leaf but for k conditions
+
+
+class Instances(NamedTuple):
+    """Instances in one group meet the same conditions, down to a depth."""
+
+    cells: np.ndarray  # [instance, feature]
+    holds: np.ndarray  # [place, instance]: 1 if it meets the place's condition
+    groups: np.ndarray  # [depth, instance]; one more column has the number of groups
+    lists: np.ndarray  # rows of scratch: see below
+    shares: np.ndarray  # [entry of the current leaf, group]
+    scores: np.ndarray  # [target, instance]
+
+
+_NEW_GROUP, _MEMBER, _MET, _FAILED, LISTS = range(5)
+
+
+@lean_kernel
 def add_scores(
-    steps,
-    sets,
-    counts,
-    starts,
-    places,
-    targets,
-    values,
-    table,
-    planes,
-    weights,
-    fits,
-    levels,
-    cells,
-    holds,
-    groups,
-    spare,
-    shares,
-    scores,
-    step,
-    budget,
-):
-    span, rows = planes.shape[1], len(cells)
+    steps: np.ndarray,
+    sets: np.ndarray,
+    counts: np.ndarray,
+    leaves: Leaves,
+    block: Block,
+    instances: Instances,
+    step: int,
+    budget: int,
+) -> int:
+    """Walk on from a step until about `budget` operations are spent, and return the next step."""
+    span, rows = block.planes.shape[1], len(instances.cells)
     while step < len(steps) and budget > 0:
-        own, prior = steps[step, PLACE], steps[step, PRIOR_PLACE]
-        left, feature = (own | 1) + 1, steps[step, FEATURE]
-        cut, missing, set_at = steps[step, CUT], steps[step, MISSING], steps[step, SET_AT]
-        bits = planes.shape[2] - 1
-        for part in range(span):
-            at = (feature * span + part) * (bits + 1)
-            if set_at < 0:
-                chosen = _below(planes, at, bits, cut + 1) | load(planes, at + bits) & ~(
-                    missing >> 31
-                )
-            else:
-                chosen = spread(-np.int64(sets[set_at + counts[feature] - 1]))
-                for cell in range(1, counts[feature]):
-                    if sets[set_at + cell] != sets[set_at + cell - 1]:
-                        chosen = chosen ^ _below(planes, at, bits, cell)
-            before = load(fits, prior * span + part)
-            store(fits, left * span + part, before & chosen)
-            store(fits, (left + 1) * span + part, before & (chosen ^ -1))
-        level, count = left >> 1, 0
-        for key in range(2 * groups[level - 1, rows]):
-            spare[0, key] = -1
-        for row in range(rows):
-            cell = cells[row, feature]
-            goes_left = sets[set_at + cell] if set_at >= 0 else (cell <= cut) | (cell == missing)
-            to_left = holds[prior, row] & goes_left
-            holds[left, row], holds[left + 1, row] = to_left, holds[prior, row] ^ to_left
-            key = 2 * groups[level - 1, row] + to_left
-            if spare[0, key] < 0:
-                spare[0, key], spare[1, count] = count, row
-                count += 1
-            groups[level, row] = spare[0, key]
-        groups[level, rows] = count
-        budget -= rows + bits * span + (counts[feature] * span if set_at >= 0 else 0)
-        for edge in range(2 * step, 2 * step + 2):
-            if values[edge] == 0:
-                continue
-            start, width = starts[edge], starts[edge + 1] - starts[edge]
-            for group in range(count):
-                row, held, failed = spare[1, group], 0, 0
-                for slot in range(width):
-                    spare[2, held] = spare[3, failed] = slot
-                    does = holds[places[start + slot], row]
-                    held, failed = held + does, failed + 1 - does
-                alive = spread(0)
-                for part in range(span):
-                    both = load(fits, part)
-                    for index in range(failed):
-                        both &= load(fits, places[start + spare[3, index]] * span + part)
-                    store(levels, part, both)
-                    alive += bit_counts(both)
-                if not total(alive):
-                    for slot in range(width):
-                        shares[slot, group] = 0
-                    continue
-                for index in range(held):
-                    at = places[start + spare[2, index]] * span
-                    for part in range(span):
-                        passes, carry = load(fits, at + part), spread(0)
-                        for misses in range(index + 1):
-                            some = load(levels, misses * span + part)
-                            store(levels, misses * span + part, some & passes | carry)
-                            carry = some & (passes ^ -1)
-                        store(levels, (index + 1) * span + part, carry)
-                loss = 0.0
-                for misses in range(held + 1 if failed else 0):
-                    loss += table[failed - 1, misses] * _mass(
-                        levels, misses * span, fits, span, span, weights
-                    )
-                for index in range(failed):
-                    shares[spare[3, index], group] = -loss * values[edge]
-                for index in range(held):
-                    at, gain = places[start + spare[2, index]] * span, 0.0
-                    for misses in range(1, held + 1):
-                        gain += table[failed, misses - 1] * _mass(
-                            levels, misses * span, fits, at, span, weights
-                        )
-                    shares[spare[2, index], group] = gain * values[edge]
-                budget -= held * held * span * (32 if len(weights) else 1)
-            for slot in range(width):
-                target = np.uint64(targets[start + slot])
-                for row in range(rows):
-                    scores[target, row] += shares[slot, np.uint64(groups[level, row])]
-            budget -= width * (rows + count * span)
+        own = steps[unsigned(step)]
+        budget -= rows + _split_background(own, sets, counts, block)
+        _split_instances(own, sets, instances)
+        groups = instances.groups[unsigned((own[PLACE] >> 1) + 1)]
+        count = groups[rows]
+        for edge in range(unsigned(2 * step), unsigned(2 * step + 2)):
+            value = leaves.values[edge]
+            if value != 0:
+                start, end = leaves.starts[edge], leaves.starts[edge + unsigned(1)]
+                for group in range(unsigned(count)):
+                    _share_leaf(leaves.places[start:end], leaves.table, block, instances, group)
+                for entry in range(unsigned(end - start)):
+                    scores = instances.scores[unsigned(leaves.targets[unsigned(start) + entry])]
+                    for row in range(unsigned(rows)):
+                        scores[row] += value * instances.shares[entry, unsigned(groups[row])]
+                each = span * (end - start + (WEIGHTED_COST if len(block.weights) else 0))
+                budget -= (end - start) * (rows + count * each)
         step += 1
     return step
 
 
-@kernel
-def _below(planes, at, bits, limit):
+@lean_kernel
+def _split_background(step: np.ndarray, sets: np.ndarray, counts: np.ndarray, block: Block) -> int:
+    """Find the rows that meet each of a step's two edges, and return the operations spent."""
+    planes, meeting, set_at = block.planes, block.meeting, step[SET_AT]
+    span, bits, left = planes.shape[1], planes.shape[2] - 1, (step[PLACE] | 1) + 1
+    count = 1 if set_at < 0 else counts[step[FEATURE]]
+    for part in range(span):
+        at = (step[FEATURE] * span + part) * (bits + 1)
+        if set_at < 0:
+            missing = load(planes, at + bits) & ~(step[MISSING] >> 31)
+            chosen = _below(planes, at, bits, step[CUT] + 1) | missing
+        else:  # each change between neighbours flips all the cells below it
+            chosen = spread(-np.int64(sets[set_at + count - 1]))
+            for cell in range(1, count):
+                if sets[set_at + cell] != sets[set_at + cell - 1]:
+                    chosen = chosen ^ _below(planes, at, bits, np.int64(cell))
+        before = load(meeting, step[PRIOR_PLACE] * span + part)
+        store(meeting, left * span + part, before & chosen)
+        store(meeting, (left + 1) * span + part, before & (chosen ^ -1))
+    return span * bits * count
+
+
+@lean_kernel
+def _below(planes: np.ndarray, at: int, bits: int, limit: int) -> np.ndarray:
+    """The rows whose cell is less than `limit`, comparing from the lowest bit up."""
     below = spread(0)
     for bit in range(bits):
         zero = load(planes, at + bit)
@@ -128,17 +123,99 @@ def _below(planes, at, bits, limit):
     return below
 
 
-@kernel
-def _mass(levels, at, fits, but, span, weights):
-    if not len(weights):
-        count = spread(0)
+@lean_kernel
+def _split_instances(step: np.ndarray, sets: np.ndarray, instances: Instances) -> None:
+    """Test the instances, and find their groups below the step. Each group gets a `_MEMBER`."""
+    cells, holds, lists = instances.cells, instances.holds, instances.lists
+    rows, depth, count = unsigned(len(cells)), step[PLACE] >> 1, 0
+    old, new = instances.groups[unsigned(depth)], instances.groups[unsigned(depth + 1)]
+    left, right = holds[unsigned(2 * depth + 2)], holds[unsigned(2 * depth + 3)]
+    before, feature = holds[unsigned(step[PRIOR_PLACE])], unsigned(step[FEATURE])
+    cut, missing, set_at = step[CUT], step[MISSING], step[SET_AT]
+    for key in range(unsigned(2 * old[rows])):
+        lists[_NEW_GROUP, key] = -1
+    for row in range(rows):
+        cell = cells[row, feature]
+        goes_left = sets[set_at + cell] if set_at >= 0 else (cell <= cut) | (cell == missing)
+        taken = before[row] & goes_left
+        left[row], right[row] = taken, before[row] ^ taken
+        key = unsigned(2 * old[row] + taken)
+        if lists[_NEW_GROUP, key] < 0:
+            lists[_NEW_GROUP, key], lists[_MEMBER, unsigned(count)] = count, row
+            count += 1
+        new[row] = lists[_NEW_GROUP, key]
+    new[rows] = count
+
+
+@lean_kernel
+def _share_leaf(
+    places: np.ndarray, table: np.ndarray, block: Block, instances: Instances, group: int
+) -> None:
+    """Set one group's column of `shares`, for a leaf of value 1 with these conditions."""
+    lists, shares, span = instances.lists, instances.shares, block.planes.shape[1]
+    row, met, failed = unsigned(lists[_MEMBER, group]), 0, 0
+    for entry in range(unsigned(len(places))):
+        lists[_MET, unsigned(met)] = lists[_FAILED, unsigned(failed)] = entry
+        holds = instances.holds[unsigned(places[entry]), row]
+        met, failed, shares[entry, group] = met + holds, failed + 1 - holds, 0
+    if not _sort_by_failures(places, lists[_MET, :met], lists[_FAILED, :failed], block):
+        return
+    if failed:
+        loss = _weighted_count(block, table[unsigned(failed - 1), : met + 1], 0, span)
+        for entry in lists[_FAILED, :failed]:
+            shares[unsigned(entry), group] = -loss
+    for entry in lists[_MET, :met]:
+        at = places[unsigned(entry)] * span
+        shares[unsigned(entry), group] = _weighted_count(
+            block, table[unsigned(failed), :met], 1, at
+        )
+
+
+@lean_kernel
+def _sort_by_failures(
+    places: np.ndarray, met: np.ndarray, failed: np.ndarray, block: Block
+) -> bool:
+    """Fill `failing` with the rows that meet what the instance `failed`; say if there are any."""
+    meeting, failing, span, found = block.meeting, block.failing, block.planes.shape[1], spread(0)
+    for part in range(span):
+        rows = load(meeting, part)
+        for entry in failed:
+            rows &= load(meeting, places[unsigned(entry)] * span + part)
+        store(failing, part, rows)
+        found += bit_counts(rows)
+    if not total(found):
+        return False
+    for index in range(len(met)):
+        at = places[unsigned(met[unsigned(index)])] * span
         for part in range(span):
-            count += bit_counts(load(levels, at + part) & (load(fits, but + part) ^ -1))
-        return float(total(count))
-    mass = 0.0
-    for index in range(span * LANES):
-        word = levels[at * LANES + index] & ~fits[but * LANES + index]
-        while word:
-            mass += weights[64 * index + total(bit_counts(spread(~word & word - 1))) // LANES]
-            word &= word - 1
-    return mass
+            meets, carry = load(meeting, at + part), spread(0)
+            for k in range(index + 1):
+                rows = load(failing, k * span + part)
+                store(failing, k * span + part, rows & meets | carry)
+                carry = rows & (meets ^ -1)
+            store(failing, (index + 1) * span + part, carry)
+    return True
+
+
+@lean_kernel
+def _weighted_count(block: Block, factors: np.ndarray, first: int, but: int) -> float:
+    """The sum of factors[i] times the weight of `failing[first + i]`, less the set at `but`.
+
+    Place 1 is unused, so its set is empty.
+    """
+    meeting, failing, span = block.meeting, block.failing, block.planes.shape[1]
+    sums, weighted = spread(0.0), 0.0
+    for index in range(len(factors)):
+        at, factor = (first + index) * span, factors[unsigned(index)]
+        if len(block.weights):
+            for word in range(span * LANES):
+                rows = failing[unsigned(at * LANES + word)] & ~meeting[unsigned(but * LANES + word)]
+                while rows:
+                    weighted += factor * block.weights[unsigned(64 * word + trailing_zeros(rows))]
+                    rows &= rows - 1
+        else:
+            counts = spread(0)
+            for part in range(span):
+                counts += bit_counts(load(failing, at + part) & (load(meeting, but + part) ^ -1))
+            sums += floats(counts) * factor
+    return weighted + total(sums)

@@ -14,6 +14,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from fxshap.jit import kernel
+
 LANES = 8
 
 _INT = ir.IntType(32)
@@ -30,6 +32,13 @@ class _Model(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Lanes) -> None:
         element = manager.lookup(kind.dtype).get_value_type()
         super().__init__(manager, kind, ir.VectorType(element, LANES))
+
+
+def lean_kernel(function: Callable[..., Any]) -> Any:
+    """A kernel that allocates nothing, so it can pass arrays on without counting references."""
+    compiled = kernel(function)
+    compiled.targetoptions.update(_nrt=False, forceinline=True)
+    return compiled
 
 
 def vectors(count: int, dtype: type) -> np.ndarray:
@@ -53,12 +62,6 @@ def _spread(context: Any, builder: Any, value: Any, kind: Any, wanted: Lanes) ->
     empty = context.get_value_type(wanted)(None)
     first = builder.insert_element(empty, context.cast(builder, value, kind, wanted.dtype), _INT(0))
     return builder.shuffle_vector(first, empty, ir.VectorType(_INT, LANES)(None))
-
-
-def _call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any) -> Any:
-    kind = ir.FunctionType(result, [argument.type for argument in arguments])
-    function = cgutils.get_or_insert_function(builder.module, kind, name)
-    return builder.call(function, arguments, **options)
 
 
 @intrinsic
@@ -94,9 +97,35 @@ def spread(_: Any, number: Any) -> Any:
 @intrinsic
 def bit_counts(_: Any, words: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _call(builder, "llvm.ctpop.v8i64", arguments[0].type, *arguments)
+        kind = ir.FunctionType(arguments[0].type, [arguments[0].type])
+        count = cgutils.get_or_insert_function(builder.module, kind, "llvm.ctpop.v8i64")
+        return builder.call(count, arguments)
 
     return words(words), emit
+
+
+@intrinsic
+def floats(_: Any, counts: Any) -> Any:
+    """Counts below 2**31 as floats."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        narrow = builder.trunc(arguments[0], ir.VectorType(_INT, LANES))
+        return builder.sitofp(narrow, context.get_value_type(signature.return_type))
+
+    return Lanes(types.float64)(counts), emit
+
+
+@intrinsic
+def where_left(_: Any, vector: Any, cells: Any, cut: Any, missing: Any) -> Any:
+    """The lanes of `vector` whose cell is at most `cut` or is `missing`, and zeros elsewhere."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pairs = zip(arguments, signature.args, strict=True)
+        value, cell, limit, other = (_spread(context, builder, *pair, vector) for pair in pairs)
+        tests = builder.fcmp_ordered("<=", cell, limit), builder.fcmp_ordered("==", cell, other)
+        return builder.select(builder.or_(*tests), value, value.type(None))
+
+    return vector(vector, cells, cut, missing), emit
 
 
 @intrinsic
@@ -121,7 +150,9 @@ def _define(operations: tuple[Callable[..., Any], ...], for_floats: str, for_wor
         kind = signature.return_type
         pairs = zip(arguments, signature.args, strict=True)
         operands = [_spread(context, builder, *pair, kind) for pair in pairs]
-        return getattr(builder, for_floats if kind.dtype == types.float64 else for_words)(*operands)
+        if kind.dtype == types.float64:
+            return getattr(builder, for_floats)(*operands, flags=["contract"])
+        return getattr(builder, for_words)(*operands)
 
     for operation in operations:
         type_callable(operation)(lambda _: result)
