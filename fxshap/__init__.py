@@ -25,7 +25,7 @@ from fxshap.readers.tables import function, table
 from fxshap.scores import Scores
 
 if TYPE_CHECKING:
-    from fxshap import experiments, families, plot
+    from fxshap import experiments, families, plot, report
     from fxshap.comparison import compare
     from fxshap.readers.piecewise import piecewise
 
@@ -58,6 +58,7 @@ __all__ = [
     "load",
     "piecewise",
     "plot",
+    "report",
     "table",
 ]
 
@@ -68,7 +69,7 @@ def __getattr__(name: str) -> ModuleType:
     """The larger parts load on first use, which keeps a command's start short."""
     if name in _LAZY_FUNCTIONS:
         return getattr(import_module(f"fxshap.{_LAZY_FUNCTIONS[name]}"), name)
-    if name in ("experiments", "families", "plot"):
+    if name in ("experiments", "families", "plot", "report"):
         return import_module(f"fxshap.{name}")
     raise AttributeError(f"module 'fxshap' has no attribute {name!r}")
 

@@ -8,7 +8,6 @@ import numpy as np
 
 from fxshap.displayed import Displayed
 from fxshap.explanations import FeatureSet
-from fxshap.files import FilePath
 from fxshap.issues import NAMES, find_issues, sentence
 from fxshap.scores import Scores
 from fxshap.values import Value
@@ -70,12 +69,6 @@ class Audit(Displayed):
         from fxshap.report.text import audit_text
 
         return audit_text(self)
-
-    def save(self, path: FilePath) -> None:
-        """Write the audit as .html, .json, .csv or .txt."""
-        from fxshap.report.saving import save_audit
-
-        save_audit(self, path)
 
 
 def judge(

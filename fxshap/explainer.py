@@ -96,6 +96,7 @@ class Explainer:
         frame.attrs = {
             "distribution": self.engines.distribution.name,
             "output": self.engines.output,
+            "features": self.features,
         }
         return frame
 

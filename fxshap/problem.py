@@ -18,7 +18,7 @@ from fxshap.explanations import Adversarial, AXp, CXp, FeatureSet, Relevancy
 from fxshap.logic import relevancy
 from fxshap.logic.reasoner import Reasoner, Unfinished
 from fxshap.masks import members
-from fxshap.oracles.base import Counterexample, Proof
+from fxshap.oracles.base import Counterexample, Oracle, Proof
 from fxshap.sample import Sample
 from fxshap.scores import Scores
 from fxshap.shapley.base import Payoff
@@ -78,6 +78,9 @@ class Problem(Displayed):
         return Reasoner(
             oracle, lambda: oracle if engines.choice == "auto" else engines.oracle(sample, "auto")
         )
+
+    def _smt_oracle(self) -> Oracle:
+        return self.engines.oracle(self.sample, "smt")
 
     def _once(self, key: Any, compute: Callable[[], T]) -> T:
         if key not in self._results:
@@ -142,9 +145,11 @@ class Problem(Displayed):
                 "these features do not force the prediction, so they cannot be widened"
             )
         turns = [i for i in self._least_wanted_first(order)[::-1] if features >> i & 1]
-        regions = None if self.space.is_boolean else self.reasoner.native.widen(turns)
-        if regions is None and not self.space.is_boolean:
-            raise InputError(f"rules of this {self.model.kind} model cannot be widened")
+        regions = None
+        if turns and not self.space.is_boolean:
+            regions = self.reasoner.native.widen(turns) or self._smt_oracle().widen(turns)
+            if regions is None:
+                raise InputError(f"rules of this {self.model.kind} model cannot be widened")
         named = regions and {self.space.names[i]: regions[i] for i in sorted(regions)}
         return self._named(features, True, regions=named, minimal=getattr(axp, "minimal", True))
 
@@ -223,7 +228,9 @@ class Problem(Displayed):
         if radius is not None and radius < 0:
             raise InputError("epsilon must not be negative")
         try:
-            found = closest(self.reasoner, self.space, self.space.mask(fixed), norm, radius)
+            found = closest(
+                self.reasoner, self.space, self.space.mask(fixed), norm, radius, self._smt_oracle
+            )
         except Undecided as error:
             error.partial = None
             raise

@@ -2,14 +2,17 @@
 
 import itertools
 import math
+from unittest.mock import patch
 
 import contract
 import numpy as np
 import pytest
-from brute import Brute
-from hypothesis import given
-from hypothesis import strategies as st
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier, RandomForestRegressor
+from brute import Brute, same
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 from sklearn.tree import DecisionTreeClassifier
 from trained_models import numeric_data
 from xgboost import XGBClassifier
@@ -49,3 +52,113 @@ def cases(kind, seed, rows=4, **options):
 def test_every_logical_query(kind, seed):
     for explainer, truth in cases(kind, seed):
         contract.check_logic(explainer.explain(truth.instance), truth)
+
+
+@pytest.mark.parametrize("kind", [kind for kind in ESTIMATORS if kind != "tree"])
+@pytest.mark.parametrize("seed", range(6))
+def test_pivot_search_alone_decides_relevancy(kind, seed):
+    with patch("fxshap.logic.relevancy._steer"):
+        for explainer, truth in cases(kind, seed, rows=12):
+            assert explainer.explain(truth.instance).relevant() == truth.relevant
+
+
+@pytest.mark.parametrize("kind", ESTIMATORS)
+@pytest.mark.parametrize("seed", range(4))
+def test_closest_adversarial_examples(kind, seed):
+    for explainer, truth in cases(kind, seed):
+        problem = explainer.explain(truth.instance)
+        for norm, fixed in itertools.product([1, 2, math.inf], [(), ("x1", "x4")]):
+            points = [p for p in truth.adversarial_points if not truth.changed(p) & set(fixed)]
+            found = problem.adversarial(norm, fixed)
+            assert (found is None) == (not points)
+            if points:
+                point = tuple(found.point.values())
+                least = min(distance(p, truth.instance, norm) for p in points)
+                assert point in points
+                assert (
+                    found.distance == pytest.approx(least) == distance(point, truth.instance, norm)
+                )
+
+
+def distance(point, instance, norm):
+    pairs = zip(point, instance, strict=True)
+    gaps = [0 if same(a, b) else 1 if a != a or b != b else abs(a - b) for a, b in pairs]
+    return np.linalg.norm(gaps, norm)
+
+
+@pytest.mark.parametrize("kind", ESTIMATORS)
+@pytest.mark.parametrize("seed", range(4))
+def test_widened_rules_hold_and_cannot_grow(kind, seed):
+    for explainer, truth in cases(kind, seed):
+        rule = explainer.explain(truth.instance).widen()
+        box = {name: set(region.values) for name, region in (rule.regions or {}).items()}
+        outside = [
+            [
+                name
+                for name, value in zip(truth.names, point, strict=True)
+                if name in box and value not in box[name]
+            ]
+            for point in truth.adversarial_points
+        ]
+        assert all(outside)
+        blocked = {
+            (names[0], point[truth.names.index(names[0])])
+            for names, point in zip(outside, truth.adversarial_points, strict=True)
+            if len(names) == 1
+        }
+        assert blocked == {
+            (name, v) for name in box for v in truth.domains[name] if v not in box[name]
+        }
+
+
+def test_widened_real_intervals_end_at_the_thresholds():
+    X, y = numeric_data(3)
+    forest = RandomForestClassifier(8, max_depth=3, random_state=0).fit(X, y)
+    explainer = fx.Explainer(forest)
+    for row in X[:5]:
+        problem = explainer.explain(row)
+        ranges = {name: (r.low, r.high) for name, r in problem.widen().regions.items()}
+        inside = fx.explain(forest, row, domains=ranges)
+        assert inside.cxp() is None
+        for name, (low, high) in ranges.items():
+            for wider in (np.nextafter(low, -np.inf), high), (low, np.nextafter(high, np.inf)):
+                if wider != (low, high) and abs(wider[0]) != np.finfo(float).max != wider[1]:
+                    cxp = fx.explain(forest, row, domains=ranges | {name: wider}).cxp()
+                    assert forest.predict([list(cxp.witness.values())]) != problem.prediction
+
+
+RULES = {
+    "x1 <= x2": lambda x: x[0] <= x[1],
+    "x1 >= 2 -> x3 in {0, 1}": lambda x: not x[0] >= 2 or x[2] in (0, 1),
+    "x2 + x4 + x5 <= 5 & x1 != x4": lambda x: x[1] + x[3] + x[4] <= 5 and x[0] != x[3],
+}
+
+
+@pytest.mark.parametrize("kind", ["tree", "shallow forest", "booster"])
+@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("seed", [0, 1])
+def test_constraints_on_listed_values(kind, rule, seed):
+    for explainer, truth in cases(kind, seed, constraints=rule):
+        truth.allowed = RULES[rule]
+        if truth.allowed(truth.instance):
+            contract.check_logic(explainer.explain(truth.instance), truth)
+
+
+@pytest.mark.parametrize("rule", ["x1 <= x2", "x1 > 0.1 -> x3 <= 0.3", "x1 + x2 + x3 <= 1.5"])
+def test_constraints_on_real_features_agree_with_smt(rule):
+    X, y = numeric_data(4)
+    forest = RandomForestClassifier(5, max_depth=3, random_state=0).fit(X, y)
+    ours, z3s = (fx.Explainer(forest, constraints=rule, oracle=name) for name in ("auto", "smt"))
+    rows = [
+        row
+        for row in [(0.1, 0.1, 0.3, 0.0), *X[:12]]
+        if ours.engines.constraints.evaluate(tuple(row))
+    ]
+    for row in rows:
+        problem = ours.explain(row)
+        assert set(problem.cxps()) == set(z3s.explain(row).cxps())
+        for cxp in problem.cxps():
+            witness = tuple(cxp.witness.values())
+            assert ours.engines.constraints.evaluate(witness)
+            assert forest.predict([witness]) != problem.prediction
+    assert len(rows) > 3

@@ -134,7 +134,8 @@ class SmtEncoding(ABC):
         domain = self.space.domains[position]
         if not isinstance(domain, Finite):
             return self.symbols[position]
-        exact = Fraction if self.model.trained else rational
+        floats = self.model.trained or any(isinstance(d, Floats) for d in self.space.domains)
+        exact = Fraction if floats else rational
         cases = (
             f"(ite {self.equals(position, value)} {real(exact(value))} 0.0)"
             for value in domain.values

@@ -5,14 +5,19 @@ features settle most. Each of the rest gets a counterexample-guided search for a
 weak AXp until the feature is added. Rounds of that search take turns with the oracle's shortcuts.
 """
 
+import itertools
+import random
 from collections.abc import Iterator
+from functools import cache
 
 from fxshap.logic.duality import Seeds, explanation_from
 from fxshap.logic.reasoner import FIRST_EFFORT, MOST_EFFORT, Reasoner
 from fxshap.masks import members
-from fxshap.oracles.base import Counterexample, Proof
+from fxshap.oracles.base import Counterexample, Pivots
 
 _EFFORT_PER_STEP = 1 << 12
+_GENERAL_TRIES = 32
+_TURNS_PER_GUESS = 4
 
 
 def decide(reasoner: Reasoner, wanted: int) -> None:
@@ -40,7 +45,7 @@ def axp_with(reasoner: Reasoner, feature: int) -> int | None:
 
             reasoner.axp(tipping_set(diagram, feature) | bit, range(reasoner.count)[::-1])
         else:
-            for _ in _aimed(reasoner, feature, _Candidates(reasoner)):
+            for _ in _aimed(reasoner, feature, _candidates(reasoner)):
                 pass
     if axp := next((axp for axp in reasoner.axps if axp & bit), None):
         return axp
@@ -54,63 +59,82 @@ def _undecided(reasoner: Reasoner, wanted: int) -> int:
 
 
 def _search(reasoner: Reasoner, wanted: int) -> Iterator[None]:
-    """Pauses after each explanation. The features take turns, so a hard one holds up no other."""
+    """Pauses after each step. The features take turns, so a hard one holds up no other."""
     yield from _steered(reasoner, wanted)
-    if not _undecided(reasoner, wanted):
-        return
-    candidates = _Candidates(reasoner)
+    candidates, shuffler = _candidates(reasoner), random.Random(0)
     searches = {i: _aimed(reasoner, i, candidates) for i in members(_undecided(reasoner, wanted))}
-    while undecided := members(_undecided(reasoner, wanted)):
+    for turn in itertools.count(1):
+        if not (undecided := members(_undecided(reasoner, wanted))):
+            return
         for feature in undecided:
             if _undecided(reasoner, 1 << feature):
                 next(searches[feature], None)
                 yield
+        if turn % _TURNS_PER_GUESS == 0 and _undecided(reasoner, wanted):
+            _steer(reasoner, wanted, turn // _TURNS_PER_GUESS % 2 == 0, shuffler)
 
 
 def _steered(reasoner: Reasoner, wanted: int) -> Iterator[None]:
-    """AXps and CXps that give up the undecided features last, for as long as they find new ones."""
-    for fixed in reasoner.everything, 0:
+    """AXps and then CXps, for as long as they settle more features."""
+    for abductive in True, False:
         before = None
         while (undecided := _undecided(reasoner, wanted)) and undecided != before:
             before = undecided
-            order = members(reasoner.everything & ~undecided) + members(undecided)
-            answer = reasoner.check(fixed)
-            if isinstance(answer, Proof):
-                reasoner.axp(fixed, order)
-            else:
-                reasoner.cxp(reasoner.everything, order, answer)
+            _steer(reasoner, wanted, abductive)
             yield
 
 
-class _Candidates:
-    """Sets T that nothing known rules out: T holds no AXp, and with the feature it hits each CXp."""
-
-    def __init__(self, reasoner: Reasoner) -> None:
-        self.reasoner, self.pivots = reasoner, reasoner.oracle.pivots()
-        self.seeds = Seeds(reasoner)
-        self.steps = 0
-
-    def next(self, feature: int) -> int | None:
-        self.steps += 1
-        if self.steps == FIRST_EFFORT // _EFFORT_PER_STEP and self.pivots is None:
-            self.pivots = self.reasoner.native.pivots()
-        if self.pivots is not None:
-            found = self.pivots(feature, self.reasoner.cxps)
-            return found and self.reasoner.everything & ~found.changed
-        seed = self.seeds.next([feature + 1])
-        return None if seed is None else seed & ~(1 << feature)
+def _steer(
+    reasoner: Reasoner, wanted: int, abductive: bool, shuffler: random.Random | None = None
+) -> None:
+    """Find an explanation that gives up the undecided features last."""
+    order = _undecided_last(reasoner, wanted, shuffler)
+    answer = reasoner.check(reasoner.everything if abductive else reasoner.irrelevant)
+    if isinstance(answer, Counterexample):
+        reasoner.cxp(reasoner.everything & ~reasoner.irrelevant, order, answer)
+    elif abductive:
+        reasoner.axp(reasoner.everything, order)
 
 
-def _aimed(reasoner: Reasoner, feature: int, candidates: _Candidates) -> Iterator[None]:
+def _undecided_last(
+    reasoner: Reasoner, wanted: int, shuffler: random.Random | None = None
+) -> list[int]:
+    undecided = _undecided(reasoner, wanted)
+    parts = members(reasoner.everything & ~undecided), members(undecided)
+    return [i for part in parts for i in (shuffler.sample(part, len(part)) if shuffler else part)]
+
+
+def _candidates(reasoner: Reasoner) -> Pivots:
+    """Sets to free that nothing known rules out. The model's own oracle steps in if they drag on."""
+    own = cache(lambda: reasoner.oracle.pivots(reasoner))
+    native, seeds = cache(lambda: reasoner.native.pivots(reasoner)), cache(lambda: Seeds(reasoner))
+
+    def candidates(feature: int) -> Iterator[int | None]:
+        pivots, tried = own(), 0
+        while pivots is None:
+            # The fixed features hold no AXp, and with this feature they hit each CXp.
+            if (seed := seeds().next([feature + 1])) is None:
+                return
+            yield reasoner.everything & ~seed | 1 << feature
+            pivots = native() if (tried := tried + 1) >= _GENERAL_TRIES else None
+        yield from pivots(feature)
+
+    return candidates
+
+
+def _aimed(reasoner: Reasoner, feature: int, candidates: Pivots) -> Iterator[None]:
     """Ends with an explanation that holds the feature, or with the proof that there is none."""
     bit = 1 << feature
-    while (fixed := candidates.next(feature)) is not None:
-        undecided = _undecided(reasoner, reasoner.everything)
-        order = members(reasoner.everything & ~undecided) + members(undecided)
-        answer = reasoner.check(fixed | bit)
-        if isinstance(answer, Counterexample):
-            reasoner.cxp(answer.changed, order, answer)
-        elif explanation_from(reasoner, fixed, order)[1] & bit:
-            return
+    for free in candidates(feature):
+        if free is not None:
+            fixed, order = (
+                reasoner.everything & ~free,
+                _undecided_last(reasoner, reasoner.everything),
+            )
+            answer = reasoner.check(fixed | bit)
+            if isinstance(answer, Counterexample):
+                reasoner.cxp(answer.changed, order, answer)
+            elif explanation_from(reasoner, fixed, order)[1] & bit:
+                return
         yield
     reasoner.irrelevant |= bit

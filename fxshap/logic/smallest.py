@@ -33,13 +33,15 @@ def smallest(reasoner: Reasoner, costs: Sequence[int], abductive: bool) -> int:
 
     best, lower, effort = None, 0, FIRST_EFFORT
     try:
-        if (direct := reasoner.oracle.cheapest(costs, abductive)) is not None:
-            return minimal(direct)
         minimal(reasoner.everything)
         best = min(wanted, key=cost)
+        if (direct := reasoner.oracle.cheapest(costs, abductive, effort)) is not None:
+            return minimal(direct)
         hitting, added, rounds, patience = HittingSets(costs), 0, 0, _FIRST_PATIENCE
         while lower < cost(best):
             if (rounds := rounds + 1) > patience:
+                if (direct := reasoner.native.cheapest(costs, abductive, effort)) is not None:
+                    return minimal(direct)
                 diagram = reasoner.sufficiency(effort)
                 if diagram is not None:
                     return minimal(sufficient_sets.cheapest(diagram, costs, abductive))

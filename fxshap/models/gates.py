@@ -45,6 +45,9 @@ class Below(NamedTuple):
     terms: tuple[tuple[str, Fraction], ...]
     bound: Fraction
     strict: bool
+    floats: bool = (
+        False  # whether values count as binary floats, and not as the decimals they print
+    )
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -53,7 +56,8 @@ class Below(NamedTuple):
     def holds(self, point: Mapping[str, Value]) -> bool:
         if not all(is_number(point[name]) for name, _ in self.terms):
             return False
-        total = sum(weight * rational(point[name]) for name, weight in self.terms)
+        exact = Fraction if self.floats else rational
+        total = sum(weight * exact(point[name]) for name, weight in self.terms)
         return total < self.bound if self.strict else total <= self.bound
 
 

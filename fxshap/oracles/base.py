@@ -8,9 +8,9 @@ samples share, and returns an `OracleMaker`.
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from fxshap.domains import Domain
 from fxshap.masks import mask_of
@@ -50,10 +50,17 @@ class Closest(NamedTuple):
         return Closest(point, root if root**2 == total else math.sqrt(total), tolerance)
 
 
-Pivots = Callable[[int, Sequence[int]], Counterexample | None]
-"""Given a feature and the CXps so far: a dissimilar point that changes the feature, and not all of
-any of those CXps. It may pass over points that stay dissimilar when the feature is changed back.
-`None` proves that no further CXp holds the feature.
+class Known(Protocol):
+    """What has been proved about a sample. It grows while a search for pivots runs."""
+
+    cxps: list[int]
+    irrelevant: int
+
+
+Pivots = Callable[[int], Iterator[int | None]]
+"""Given a feature, weak CXps that hold it and no known CXp, with `None` as a pause between them.
+
+The caller learns a CXp within each. If they run out first, no CXp holds the feature.
 """
 
 
@@ -89,11 +96,11 @@ class Oracle(ABC):
         diagram = self.sufficiency(effort)
         return None if diagram is None else mask_of(diagram.support())
 
-    def cheapest(self, costs: Sequence[int], abductive: bool) -> int | None:
-        """A weak AXp, or a weak CXp given that one exists, of least cost."""
+    def cheapest(self, costs: Sequence[int], abductive: bool, effort: int) -> int | None:
+        """A weak AXp or CXp of least cost, if about `effort` steps can find one."""
         return None
 
-    def pivots(self) -> Pivots | None:
+    def pivots(self, known: Known) -> Pivots | None:
         return None
 
     def closest(self, fixed: int, norm: float) -> Closest | None:

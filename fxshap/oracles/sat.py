@@ -1,6 +1,6 @@
 """The oracle over the CNF encoding: one solver for the model, and the sample as assumptions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from functools import cached_property
 
 from fxshap.encodings.cnf import Clauses
@@ -8,7 +8,7 @@ from fxshap.errors import InputError
 from fxshap.masks import mask_of, members
 from fxshap.models.base import Model
 from fxshap.models.circuit import Circuit
-from fxshap.oracles.base import Counterexample, Oracle, Pivots, Proof
+from fxshap.oracles.base import Counterexample, Known, Oracle, Pivots, Proof
 from fxshap.oracles.solver import Solver
 from fxshap.sample import Sample, Similarity
 
@@ -85,7 +85,7 @@ class SatOracle(Oracle):
             ),
         )
 
-    def pivots(self) -> Pivots:
+    def pivots(self, known: Known) -> Pivots:
         """Two copies of the circuit: at a dissimilar point, and there with the feature put back."""
         point, solver = Clauses(self.space), Solver()
         unsafe = -point.literal(self.safe)
@@ -98,16 +98,19 @@ class SatOracle(Oracle):
         solver.prefer(self._kept)
         put_back, blocked = self._unchanged(twin), 0
 
-        def pivot(feature: int, cxps: Sequence[int]) -> Counterexample | None:
+        def pivots(feature: int) -> Iterator[int]:
             nonlocal blocked
-            solver.add([[self._kept[position] for position in members(c)] for c in cxps[blocked:]])
-            blocked = len(cxps)
             assumed = [
                 -self._kept[feature],
                 put_back[feature],
                 *tied[:feature],
                 *tied[feature + 1 :],
             ]
-            return self._found(solver) if solver.solve(assumed) else None
+            while True:
+                solver.add([self._kept[i] for i in members(cxp)] for cxp in known.cxps[blocked:])
+                blocked = len(known.cxps)
+                if not solver.solve(assumed):
+                    return
+                yield self._found(solver).changed
 
-        return pivot
+        return pivots

@@ -1,12 +1,13 @@
 """What parsed text or a SymPy expression means: a circuit, a condition or a polynomial."""
 
 import operator
+import sys
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from functools import reduce
 from typing import Any, NamedTuple
 
-from fxshap.domains import BOOLEAN, Finite
+from fxshap.domains import BOOLEAN, Finite, Floats
 from fxshap.errors import InputError, listed
 from fxshap.models.circuit import Circuit, Combinable
 from fxshap.models.gates import FALSE, TRUE, Below, Gates
@@ -16,6 +17,7 @@ from fxshap.space import Space
 from fxshap.values import Value, is_number, rational
 
 _FUNCTIONS = ("ite", "atleast", "atmost", "exactly")
+_LARGEST = Fraction(sys.float_info.max)
 _TESTS = {"==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le}
 
 
@@ -229,7 +231,11 @@ class _Meaning:
         if not self._all_finite(weights):
             if any(name in self.counted for name in weights):
                 raise InputError("a sum cannot mix conditions with real features")
-            return gates.atom(Below(tuple(sorted(weights.items())), bound, op == "<"))
+            floats = any(isinstance(space.domains[space.position(n)], Floats) for n in weights)
+            if floats and len(weights) == 1:  # in x <= 0.1, the user means the float 0.1
+                (weight,) = weights.values()
+                bound = weight * Fraction(float(max(-_LARGEST, min(bound / weight, _LARGEST))))
+            return gates.atom(Below(tuple(sorted(weights.items())), bound, op == "<", floats))
         cases = {name: self._cases(name) for name in weights}
         if len(weights) == 1:
             ((name, weight),) = weights.items()

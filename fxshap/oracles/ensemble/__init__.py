@@ -1,17 +1,25 @@
 """The oracle for tree ensembles: a branch and bound over boxes of cells, compiled with numba."""
 
+from functools import lru_cache, partial
+
 from fxshap.models.circuit import Circuit
 from fxshap.models.ensemble import Ensemble
 from fxshap.oracles.base import OracleMaker
+from fxshap.oracles.ensemble.oracle import EnsembleOracle
+from fxshap.oracles.ensemble.scaled import ScaledTrees
+from fxshap.sample import Sample
 
 
 def build(model: Ensemble, constraints: Circuit | None) -> OracleMaker:
-    if constraints is not None:
-        from fxshap.oracles.smt import SmtSolver
-
-        return SmtSolver(model, constraints)
-    from fxshap.oracles.ensemble.oracle import EnsembleOracle
-    from fxshap.oracles.ensemble.scaled import ScaledTrees
-
     scaled = ScaledTrees.of(model)
-    return lambda sample: EnsembleOracle(sample, model, scaled)
+    goals = lru_cache(maxsize=256)(partial(scaled.goals, model))
+
+    def oracle(sample: Sample) -> EnsembleOracle:
+        return EnsembleOracle(sample, model, scaled, goals(sample.similar))
+
+    if constraints is None:
+        return oracle
+    from fxshap.oracles.ensemble.rules import RuledOracle, rule_solver
+
+    solver = rule_solver(model, constraints)
+    return lambda sample: RuledOracle(oracle(sample), solver)

@@ -32,7 +32,7 @@ class Network(NamedTuple):
     values: np.ndarray  # int64 per option
     trees: np.ndarray  # first option
     features: np.ndarray  # the model's feature, first slot, first link
-    slots: np.ndarray  # first cell
+    slots: np.ndarray  # the cell that stands for it
     links: np.ndarray  # tree, first segment, first run
     segments: np.ndarray  # first slot, last slot; both counted within the feature
     runs: np.ndarray  # option, first segment, last segment
@@ -95,10 +95,15 @@ def _cut_into_slots(
     sets: np.ndarray,
     tests: np.ndarray,
     allowed: np.ndarray,
+    own: int,
+    prices: np.ndarray,
     slots: np.ndarray,
     upto: np.ndarray,
 ) -> int:
-    """Put one feature's slots into `slots`, and into upto[c] how many start at or before cell c."""
+    """Put one feature's slots into `slots`, and into upto[c] how many start at or before cell c.
+
+    A slot is named by its cheapest cell or, without prices, the one nearest the feature's own.
+    """
     cells = len(allowed)
     for cell in range(cells):
         upto[cell] = cell == cells - 1  # for now: whether some test has an edge before the cell
@@ -108,13 +113,19 @@ def _cut_into_slots(
             upto[nodes[node, CUT] + 1] = 1
         else:
             for cell in range(1, cells):
-                upto[cell] |= sets[nodes[node, SET_AT] + cell] != sets[nodes[node, SET_AT] + cell - 1]
+                upto[cell] |= (
+                    sets[nodes[node, SET_AT] + cell] != sets[nodes[node, SET_AT] + cell - 1]
+                )
     count, edge = 0, 1
     for cell in range(cells):
         edge |= upto[cell]
         if edge and allowed[cell]:
             slots[count], edge = cell, 0
             count += 1
+        elif allowed[cell] and (
+            prices[cell] < prices[slots[count - 1]] if len(prices) else cell <= own
+        ):
+            slots[count - 1] = cell
         upto[cell] = count
     return count
 
@@ -171,6 +182,8 @@ def network_of(
     sets: np.ndarray,
     offsets: np.ndarray,
     allowed: np.ndarray,
+    own: np.ndarray,
+    prices: np.ndarray,
     values: np.ndarray,
     trees: np.ndarray,
     tests: np.ndarray,
@@ -190,10 +203,21 @@ def network_of(
         if not len(own_tests):
             continue
         features[kept, 0], features[kept, 1], features[kept, 2] = feature, slot_count, link
-        cells = allowed[offsets[feature] : offsets[feature + 1]]
-        width = _cut_into_slots(nodes, sets, own_tests, cells, slots[slot_count:], upto)
+        cells = slice(offsets[feature], offsets[feature + 1])
+        width = _cut_into_slots(
+            nodes,
+            sets,
+            own_tests,
+            allowed[cells],
+            own[feature],
+            prices[cells],
+            slots[slot_count:],
+            upto,
+        )
         run = size
-        size = _accepted_runs(nodes, sets, own_tests, slots[slot_count : slot_count + width], upto, runs, size)
+        size = _accepted_runs(
+            nodes, sets, own_tests, slots[slot_count : slot_count + width], upto, runs, size
+        )
         test = 0
         while run < size:
             while own_tests[test, 1] != runs[run, 0]:
@@ -224,5 +248,11 @@ def network_of(
     features[kept, 1], features[kept, 2] = slot_count, link
     links[link, 1], links[link, 2] = segment, size
     return Network(
-        values, trees, features[: kept + 1], slots[:slot_count], links[: link + 1], segments[:segment], runs[:size]
+        values,
+        trees,
+        features[: kept + 1],
+        slots[:slot_count],
+        links[: link + 1],
+        segments[:segment],
+        runs[:size],
     )

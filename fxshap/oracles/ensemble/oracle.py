@@ -1,68 +1,87 @@
-"""Asking the compiled search about one sample."""
+"""The ensemble oracle for one sample: the compiled search, with each point replayed on the model."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from fxshap import deadline
+from fxshap.domains import Domain
+from fxshap.masks import members
 from fxshap.models.ensemble import Ensemble
-from fxshap.models.trees import goes_left, leaves_reached
-from fxshap.oracles.base import Counterexample, Oracle, Proof
+from fxshap.oracles.base import Closest, Counterexample, Known, Oracle, Pivots, Proof
+from fxshap.oracles.ensemble import paths
+from fxshap.oracles.ensemble.boxes import Boxes, Outcome
 from fxshap.oracles.ensemble.scaled import Clause, ScaledTrees
-from fxshap.oracles.ensemble.search import FOUND, STOPPED, search
 from fxshap.sample import Sample
 from fxshap.space import Point
 
-_QUICK_WORK = 2_000_000
-TUNE = np.array([20.0, 10.0, 1.0])
-STATS = np.zeros(2, np.int64)
-
 
 class EnsembleOracle(Oracle):
-    def __init__(self, sample: Sample, model: Ensemble, scaled: ScaledTrees) -> None:
+    """`scaled` is `plain` with a clause for each tie that the library decided the other way."""
+
+    def __init__(
+        self, sample: Sample, model: Ensemble, plain: ScaledTrees, goals: np.ndarray
+    ) -> None:
         super().__init__(sample)
-        self.model, self.scaled = model, scaled
-        self.own = model.cells.of_point(sample.point)
+        self.model, self.plain, self.scaled, self.goals = model, plain, plain, goals
+        self.boxes = Boxes(model.cells.of_point(sample.point))
         self.allowed = model.cells.allowed.copy()
-        self.allowed[model.cells.offsets[:-1] + self.own] = True
-        self.goals = scaled.goals(model, sample.similar)
-        self._bytes = (len(self.own) + 7) // 8
+        self.allowed[plain.offsets[:-1] + self.boxes.own] = True
 
     def check(self, fixed: int) -> Proof | Counterexample:
-        cells, marks = self._search(fixed, self.allowed)
-        if cells is None:
-            return Proof(marks)
-        return Counterexample(marks, lambda: self._point(cells))
+        cells, mask, _ = self.find(fixed, self.allowed)
+        return Proof(mask) if cells is None else Counterexample(mask, lambda: self.readable(cells))
 
-    def _search(self, fixed: int, allowed: np.ndarray) -> tuple[np.ndarray | None, int]:
+    def find(
+        self, fixed: int, allowed: np.ndarray, *priced: Any, clauses: Sequence[Clause] = ()
+    ) -> Outcome:
+        """The cells of a dissimilar point in a box, if there is one."""
         while True:
-            deadline.check()
-            marks, cells = np.zeros(self._bytes, np.uint8), np.empty_like(self.own)
-            control = np.array([0, _QUICK_WORK, 0, 0, 0])
-            arguments = (
-                *self.scaled[:7], self.goals, self.own, allowed, fixed.to_bytes(self._bytes, "little"), marks, cells, control, TUNE
+            trees = self.scaled.with_clauses(clauses) if clauses else self.scaled
+            outcome = self.boxes.search(trees, self.goals, fixed, allowed, *priced)
+            assert outcome is not None
+            if outcome.cells is None or outcome.surplus > self.plain.doubt:
+                return outcome
+            if not self.sample.similar(self.model.evaluate_cells(outcome.cells)):
+                return outcome
+            same_leaves = paths.box_of_leaves(self.model, outcome.cells)
+            self.scaled = self.scaled.with_clauses(
+                [[(f, ~cells) for f, cells in same_leaves.items()]]
             )
-            status = search(*arguments)
-            if status == STOPPED:
-                control[1] = 1 << 62
-                status = deadline.detached(lambda: search(*arguments), lambda: control.put(0, 1))
-            STATS[:] += control[2:4]
-            if status != FOUND:
-                return None, int.from_bytes(marks, "little")
-            if not self.sample.similar(self.model.evaluate_cells(cells)):
-                return cells, int.from_bytes(marks, "little")
-            self.scaled = self.scaled.with_clauses([self._other_leaves(cells)])
 
-    def _other_leaves(self, cells: np.ndarray) -> Clause:
-        """The clause that holds wherever some tree has another leaf than at these cells."""
-        trees, counts = self.model.trees, self.model.cells.counts
-        leaving: dict[int, np.ndarray] = {}
-        for node in trees.roots.tolist():
-            while (feature := int(trees.feature[node])) >= 0:
-                every = np.arange(counts[feature])
-                left = goes_left(trees, np.full(len(every), node), every, counts[feature] - 1)
-                leaving[feature] = leaving.get(feature, False) | (left != left[cells[feature]])
-                node = trees.right[node] - left[cells[feature]]
-        return list(leaving.items())
-
-    def _point(self, cells: np.ndarray) -> Point:
+    def readable(self, cells: np.ndarray) -> Point:
         pairs = enumerate(zip(cells.tolist(), self.sample.point, strict=True))
         return tuple(self.model.cells.readable(i, cell, value) for i, (cell, value) in pairs)
+
+    @cached_property
+    def _tree_cxps(self) -> list[int] | None:
+        """A single tree has at most one CXp for each leaf."""
+        if len(self.plain.roots) > 1:
+            return None
+        return paths.tree_cxps(self.model, self.boxes.own, self.allowed, self.sample.similar)
+
+    def relevant(self, effort: int) -> int | None:
+        if self._tree_cxps is None:
+            return None
+        return sum({1 << position for cxp in self._tree_cxps for position in members(cxp)})
+
+    def cheapest(self, costs: Sequence[int], abductive: bool, effort: int) -> int | None:
+        if abductive or self._tree_cxps is None:
+            return None
+        return min(self._tree_cxps, key=lambda cxp: sum(costs[i] for i in members(cxp)))
+
+    def pivots(self, known: Known) -> Pivots | None:
+        from fxshap.oracles.ensemble.pivots import PivotSearch
+
+        return PivotSearch(self, known)
+
+    def closest(self, fixed: int, norm: float) -> Closest | None:
+        from fxshap.oracles.ensemble.regions import closest
+
+        return closest(self, fixed, norm)
+
+    def widen(self, fixed: list[int]) -> dict[int, Domain] | None:
+        from fxshap.oracles.ensemble.regions import widen
+
+        return widen(self, fixed)

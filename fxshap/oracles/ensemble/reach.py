@@ -88,12 +88,3 @@ def live_nodes(
             row += 1
     starts[len(roots)] = size
     return live[:size], starts
-
-
-@kernel
-def leaf_row(nodes: np.ndarray, sets: np.ndarray, live: np.ndarray, row: int, point: np.ndarray) -> int:
-    """The row of the leaf that a point of the box reaches from this row."""
-    while live[row, CHILD]:
-        node = live[row, NODE]
-        row = live[row, CHILD] + (not goes_left(nodes, sets, node, point[nodes[node, FEATURE]]))
-    return row

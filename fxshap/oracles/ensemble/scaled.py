@@ -27,7 +27,9 @@ Clause = Sequence[tuple[int, np.ndarray]]
 class ScaledTrees(NamedTuple):
     """The first seven fields are the search's arguments; `nodes` is laid out in `reach`.
 
-    A leaf is worth its `values`, in units of 1 / `scale`, plus its `bias` for every goal.
+    A leaf is worth its `values`, in units of 1 / `scale`, plus its `bias` for every goal. Goals
+    are lowered by `error`. The library's rounding moves a sum by at most `rounding`, and a point
+    that beats its goal by more than `doubt` is certainly dissimilar.
     """
 
     nodes: np.ndarray
@@ -39,6 +41,8 @@ class ScaledTrees(NamedTuple):
     bias: np.ndarray
     scale: float
     error: int
+    rounding: int
+    doubt: int
 
     @staticmethod
     def of(model: Ensemble) -> "ScaledTrees":
@@ -50,12 +54,16 @@ class ScaledTrees(NamedTuple):
         columns = trees.feature, trees.left, trees.cut, trees.set_at
         nodes = np.stack([*columns, np.where(trees.missing_left, missing, -missing)], axis=1)
         error = math.ceil(model.slack * scale) + len(trees.roots) + 2
-        bias = np.zeros(len(nodes), np.int64)
+        bias, rounding, doubt = np.zeros(len(nodes), np.int64), error, 2 * error + 2
         if _ties_are_exact(model, scale, error):
             # Leaves off the coarse grid pay for the rounding, so the others can tie exactly.
             bias[np.fmod(scaled, _COARSE).any(axis=1)], error = error + _LEAD, 0
+            rounding *= bool(bias.any())
+            doubt += len(trees.roots) * int(bias.max())
         arrays = nodes.astype(np.int32), trees.roots, trees.sets, model.cells.offsets, trees.output
-        return ScaledTrees(*arrays, np.rint(scaled).astype(np.int64), bias, scale, error)
+        return ScaledTrees(
+            *arrays, np.rint(scaled).astype(np.int64), bias, scale, error, rounding, doubt
+        )
 
     def goals(self, model: Ensemble, similar: Similarity) -> np.ndarray:
         """Rows (plus, minus, need): the sum of output `plus`, less that of `minus`, reaches `need`."""
@@ -73,7 +81,10 @@ class ScaledTrees(NamedTuple):
                 goals.append((0, _NO_OUTPUT, Fraction(high) * Fraction(self.scale) - base[0]))
             if low > -math.inf:
                 goals.append((_NO_OUTPUT, 0, base[0] - Fraction(low) * Fraction(self.scale)))
-        rows = [(plus, minus, min(math.floor(need) - self.error, 1 << 60)) for plus, minus, need in goals]
+        rows = [
+            (plus, minus, min(math.floor(need) - self.error, 1 << 60))
+            for plus, minus, need in goals
+        ]
         return np.array(rows, np.int64).reshape(-1, 3)
 
     def with_clauses(self, clauses: Sequence[Clause]) -> "ScaledTrees":

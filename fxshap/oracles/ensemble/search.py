@@ -1,259 +1,248 @@
+"""Branch and bound: is there a point in a box where the trees' sum reaches a goal?
+
+Each node sweeps (see `messages`) while that still pays, and tries the point that the features
+choose. If neither settles it, the node splits the feature that the trees dispute most.
+
+With `prices` for the cells, the point must also cost at most control[BUDGET]. The bound then charges
+each slot its price and credits the budget, which is a Lagrangian relaxation.
+"""
+
 import numpy as np
 
 from fxshap.jit import kernel
+from fxshap.oracles.ensemble.messages import BOUND, BRANCHED, DEAD, Scratch, State, state_of, sweep
 from fxshap.oracles.ensemble.network import Network, network_of, options_of
-from fxshap.oracles.ensemble.reach import CHILD, NODE, leaf_row, live_nodes
+from fxshap.oracles.ensemble.reach import CHILD, NODE, goes_left, live_nodes
 
 NONE, FOUND, STOPPED = range(3)
-DEAD = -(1 << 61)
+
+STOP, WORK, BUDGET, SURPLUS = range(4)
+"""The entries of `control`. Another thread may set STOP; WORK counts down; SURPLUS is by how much
+the point that was found beats its goal."""
+
+_CLOSE_CALL = 20.0  # a side that loses 1/20 of the gap to the goal counts a quarter in a dispute
+_PATIENCE = 10  # sweep on while that many more at the same pace would close the gap
 
 
 @kernel
-def sweep(net, state, scratch, need, choice, home, merit):
-    values, trees, features, slots, links, segments, runs = net
-    a = 1 + len(values)
-    b = a + len(runs)
-    c = b + len(trees)
-    d = c + len(features)
-    worth, shift, best, taken, is_open = state[1:a], state[a:b], state[b:c], state[c:d], state[d:]
-    marginal, belief, jump, ranges = scratch
-    bound = state[0]
-    for f in range(len(features) - 1):
-        first_slot, width = features[f, 1], features[f + 1, 1] - features[f, 1]
-        if taken[f] == DEAD:
-            continue
-        gap = bound - need
-        for slot in range(width):
-            belief[slot] = 0
-            jump[slot] = 0
-        rest = bound - taken[f]
-        degree = 0
-        for link in range(features[f, 2], features[f + 1, 2]):
-            tree = links[link, 0]
-            rest -= best[tree]
-            floor = best[tree] - gap - 1
-            s0, s1 = links[link, 1], links[link + 1, 1]
-            for s in range(s0, s1):
-                marginal[s] = floor
-            for run in range(links[link, 2], links[link + 1, 2]):
-                option = runs[run, 0]
-                if run > links[link, 2] and runs[run - 1, 0] == option:
-                    base = shift[run - 1]
-                else:
-                    base = worth[option] + shift[run] if worth[option] > floor else DEAD
-                    worth[option] = DEAD
-                shift[run] = base
-                if base != DEAD:
-                    for s in range(runs[run, 1], runs[run, 2] + 1):
-                        marginal[s] = max(marginal[s], base)
-            other = floor
-            for option in range(trees[tree], trees[tree + 1]):
-                other = max(other, worth[option])
-            best[tree] = other
-            before = 0
-            varies = False
-            for s in range(s0, s1):
-                m = max(marginal[s], other)
-                marginal[s] = m
-                belief[segments[s, 0]] += m - before
-                if s > s0:
-                    jump[segments[s, 0]] += abs(m - before)
-                before = m
-            degree += 1
-        total = 0
-        top = DEAD
-        for slot in range(width):
-            total += belief[slot]
-            if is_open[first_slot + slot] and rest + total >= need:
-                ranges[0, slot] = total
-                if total > top or (total == top and slot <= home[f]):
-                    top, choice[f] = total, slot
-            else:
-                is_open[first_slot + slot] = 0
-                ranges[0, slot] = DEAD
-        if top == DEAD:
-            return DEAD
-        bound = rest + top
-        level = 1
-        while 1 << level <= width:
-            half = 1 << (level - 1)
-            for slot in range(width - 2 * half + 1):
-                ranges[level, slot] = max(ranges[level - 1, slot], ranges[level - 1, slot + half])
-            level += 1
-        # where to branch
-        share = (1.0 - 1e-12) / degree
-        best_merit, mass, remaining = 0.0, 0.0, 0
-        gap = bound - need + 1
-        lo, hi = 0, width - 1
-        while ranges[0, lo] == DEAD:
-            lo += 1
-        while ranges[0, hi] == DEAD:
-            hi -= 1
-        merit[f, 0] = 0.0
-        if lo < hi:
-            run_max = DEAD
-            for slot in range(hi, lo, -1):
-                run_max = max(run_max, ranges[0, slot])
-                belief[slot] = run_max
-            run_max = DEAD
-            for slot in range(lo + 1, hi + 1):
-                run_max = max(run_max, ranges[0, slot - 1])
-                loss = top - min(run_max, belief[slot])
-                w = (jump[slot] + 1.0) / (1.0 + merit[f, 2] * loss / gap) ** 2
-                mass += w
-                marginal[len(segments) + slot] = np.int64(mass)
-            cut = lo + 1
-            while cut < hi and marginal[len(segments) + cut] < mass / 2:
-                cut += 1
-            merit[f, 0], merit[f, 1] = mass, cut
-        given = top
-        for link in range(features[f, 2], features[f + 1, 2]):
-            tree = links[link, 0]
-            least = -DEAD
-            for s in range(links[link, 1], links[link + 1, 1]):
-                lo_, hi_ = segments[s, 0], segments[s, 1]
-                level = LOG[hi_ - lo_ + 1] if hi_ - lo_ < 255 else int(np.log2(hi_ - lo_ + 1))
-                high = max(ranges[level, lo_], ranges[level, hi_ + 1 - (1 << level)])
-                m = marginal[s] + np.int64((top - high) * share) if high != DEAD else -DEAD
-                marginal[s] = m
-                least = min(least, m)
-            given -= least
-            best[tree] = least
-            for run in range(links[link, 2], links[link + 1, 2]):
-                base = shift[run]
-                if base != DEAD:
-                    m = -DEAD
-                    for s in range(runs[run, 1], runs[run, 2] + 1):
-                        m = min(m, marginal[s])
-                    if m != -DEAD:
-                        worth[runs[run, 0]] = max(worth[runs[run, 0]], base - m + least)
-            for run in range(links[link, 2], links[link + 1, 2]):
-                shift[run] -= worth[runs[run, 0]]
-        taken[f] = given
-    state[0] = bound
-    return bound
-
-
-LOG = np.array([0] + [int(np.log2(i)) for i in range(1, 256)], np.int64)
-
-
-@kernel
-def branch_and_bound(net, nodes, sets, live, starts, most, need, own, point, control, tune):
-    values, trees, features, slots, links, segments, runs = net
+def _root(net: Network, bound: int, own: np.ndarray) -> tuple[np.ndarray, Scratch, np.ndarray]:
+    """The first state's memory, the scratch space, and each feature's slot nearest its own cell."""
+    values, trees, features, slots, _, segments, runs = net
     count = len(features) - 1
-    a = 1 + len(values)
-    b = a + len(runs)
-    d = b + len(trees) + len(features)
-    state = np.zeros(d + len(slots), np.int64)
-    for tree in range(len(starts) - 1):
-        state[0] += most[starts[tree]]
+    memory = np.zeros(
+        2 + len(values) + len(runs) + len(trees) + len(features) + len(slots), np.int64
+    )
+    state = state_of(net, memory)
+    state.head[BOUND] = bound
     for tree in range(len(trees) - 1):
-        state[b + tree] = DEAD
+        state.best[tree] = DEAD
         for option in range(trees[tree], trees[tree + 1]):
-            state[1 + option] = values[option]
-            state[b + tree] = max(state[b + tree], values[option])
-    for slot in range(len(slots)):
-        state[d + slot] = 1
-    home, choice = np.zeros(count, np.int32), np.zeros(count, np.int32)
-    widest = 1
-    for f in range(count):
-        widest = max(widest, features[f + 1, 1] - features[f, 1])
-        for slot in range(features[f, 1], features[f + 1, 1]):
-            if slots[slot] <= own[features[f, 0]]:
-                home[f] = slot - features[f, 1]
-    scratch = (np.empty(len(segments) + widest, np.int64), np.empty(widest, np.int64), np.empty(widest, np.int64), np.empty((int(np.log2(widest)) + 1, widest), np.int64))
-    merit = np.full((count, 3), tune[0])
-    stack = [state]
-    while len(stack):
-        state = stack.pop()
-        control[2] += 1
-        bound = state[0]
-        sweeps = 0
-        while True:
-            control[1] -= len(runs) + len(links)
-            control[3] += 1
-            if control[0] or control[1] < 0:
+            state.worth[option] = values[option]
+            state.best[tree] = max(state.best[tree], values[option])
+    home, widest = np.zeros(count, np.int64), 1
+    for feature in range(count):
+        widest = max(widest, features[feature + 1, 1] - features[feature, 1])
+        for slot in range(features[feature, 1], features[feature + 1, 1]):
+            if slots[slot] <= own[features[feature, 0]]:
+                home[feature] = slot - features[feature, 1]
+    log2 = np.zeros(widest + 1, np.int64)
+    for width in range(2, widest + 1):
+        log2[width] = log2[width >> 1] + 1
+    highest = np.empty((log2[widest] + 1, widest), np.int64)
+    marginal, stakes = np.empty(len(segments), np.int64), np.empty(len(slots), np.int64)
+    return memory, Scratch(marginal, highest, log2, np.zeros(count, np.int64), stakes), home
+
+
+@kernel
+def _afford(net: Network, state: State, charges: np.ndarray, budget: int) -> bool:
+    """Close the slots that the budget cannot pay for. Returns whether any point is left."""
+    for closing in range(2):
+        for feature in range(len(net.features) - 1):
+            least = -DEAD
+            for slot in range(net.features[feature, 1], net.features[feature + 1, 1]):
+                if state.belief[slot] != DEAD:
+                    least = min(least, charges[slot])
+            budget -= 0 if closing else least
+            for slot in range(net.features[feature, 1], net.features[feature + 1, 1]):
+                if closing and charges[slot] - least > budget:
+                    state.belief[slot] = DEAD
+        if budget < 0:
+            return False
+    return True
+
+
+@kernel
+def _dispute(
+    net: Network, state: State, scratch: Scratch, gap: int, weights: np.ndarray
+) -> tuple[int, int]:
+    """The feature to split and the first slot of its upper side, or -1 if none is left.
+
+    A cut weighs what the trees have at stake there, less so the more its worse side loses. The
+    heaviest feature is split at the median of its weight.
+    """
+    chosen, cut, heaviest = -1, 0, 0.0
+    for feature in range(len(net.features) - 1):
+        first, end = net.features[feature, 1], net.features[feature + 1, 1]
+        above = below = DEAD
+        for slot in range(end - 1, first, -1):
+            above = max(above, state.belief[slot])
+            weights[slot] = above
+        total = 0.0
+        for slot in range(first + 1, end):
+            below = max(below, state.belief[slot - 1])
+            worse = min(below, weights[slot])
+            if worse != DEAD:
+                total += (scratch.stakes[slot] + 1) / (1 - _CLOSE_CALL * worse / gap) ** 2
+            weights[slot] = total
+        if total > heaviest:
+            chosen, cut, heaviest = feature, first + 1, total
+            while weights[cut] < total / 2:
+                cut += 1
+    return chosen, cut
+
+
+@kernel
+def _branch_and_bound(
+    net: Network,
+    nodes: np.ndarray,
+    sets: np.ndarray,
+    live: np.ndarray,
+    starts: np.ndarray,
+    most: np.ndarray,
+    need: int,
+    prices: np.ndarray,
+    offsets: np.ndarray,
+    point: np.ndarray,
+    control: np.ndarray,
+) -> int:
+    """Depth first, better side first. `point` comes in as the default, and leaves as the answer."""
+    features, slots = net.features, net.slots
+    charges, weights = np.zeros(len(slots), np.int64), np.empty(len(slots))
+    bound = budget = control[BUDGET]
+    for tree in range(len(starts) - 1):
+        bound += most[starts[tree]]
+    for feature in range(len(features) - 1 if len(prices) else 0):
+        for slot in range(features[feature, 1], features[feature + 1, 1]):
+            charges[slot] = prices[offsets[features[feature, 0]] + slots[slot]]
+    root, scratch, home = _root(net, bound, point)
+    stack = [root]
+    while stack:
+        memory = stack.pop()
+        state = state_of(net, memory)
+        if len(prices) and not _afford(net, state, charges, budget):
+            continue
+        bound, fall = state.head[BOUND], -DEAD // _PATIENCE
+        while bound >= need and fall * _PATIENCE > bound - need:
+            control[WORK] -= len(net.runs) + len(net.links) + len(starts)
+            if control[STOP] or control[WORK] < 0:
                 return STOPPED
-            before, bound = bound, sweep(net, state, scratch, need, choice, home, merit)
+            fall = bound
+            bound = sweep(net, state, scratch, charges, home, need)
+            fall -= bound
             if bound < need:
                 break
-            for f in range(count):
-                feature = features[f, 0]
-                point[feature] = own[feature] if choice[f] == home[f] else slots[features[f, 1] + choice[f]]
-            total = 0
+            total = spent = 0
+            for feature in range(len(features) - 1):
+                slot = features[feature, 1] + scratch.choice[feature]
+                point[features[feature, 0]] = slots[slot]
+                spent += charges[slot]
             for tree in range(len(starts) - 1):
-                total += most[leaf_row(nodes, sets, live, starts[tree], point)]
-            if total >= need:
+                row = starts[tree]
+                while live[row, CHILD]:
+                    node = live[row, NODE]
+                    row = live[row, CHILD] + (
+                        not goes_left(nodes, sets, node, point[nodes[node, 0]])
+                    )
+                total += most[row]
+            if total >= need and spent <= budget:
+                control[SURPLUS] = total - need
                 return FOUND
-            sweeps += 1
-            if sweeps >= tune[2] and (before - bound) * tune[1] <= bound - need:
-                break
-        if bound < need:
-            continue
-        pick = 0
-        for f in range(count):
-            if merit[f, 0] > merit[pick, 0]:
-                pick = f
-        if count == 0 or merit[pick, 0] == 0:
-            continue
-        other = state.copy()
-        cut = int(merit[pick, 1])
-        for slot in range(features[pick + 1, 1] - features[pick, 1]):
-            if (slot < cut) == (choice[pick] < cut):
-                other[d + features[pick, 1] + slot] = 0
-            else:
-                state[d + features[pick, 1] + slot] = 0
-        stack.append(other)
-        stack.append(state)
+        feature, cut = (
+            _dispute(net, state, scratch, bound - need + 1, weights) if bound >= need else (-1, 0)
+        )
+        if feature >= 0:
+            state.head[BRANCHED] = feature
+            other = memory.copy()
+            rejected = state_of(net, other).belief
+            for slot in range(features[feature, 1], features[feature + 1, 1]):
+                is_better = (slot < cut) == (features[feature, 1] + scratch.choice[feature] < cut)
+                (rejected if is_better else state.belief)[slot] = DEAD
+            stack.append(other)
+            stack.append(memory)
     return NONE
 
 
 @kernel
-def search(nodes, roots, sets, offsets, outputs, values, bias, goals, own, allowed, fixed, marks, point, control, tune):
+def _lifted(need: int, floor: int, values: np.ndarray, trees: np.ndarray) -> int:
+    """The goal, rounded up to a sum that can occur: pure leaves move a vote in whole steps."""
+    step = 0
+    for tree in range(len(trees) - 1):
+        for option in range(trees[tree] + 1, trees[tree + 1]):
+            rest = values[option] - values[trees[tree]]
+            while rest and step != 1:
+                step, rest = rest, step % rest
+    return need + (floor - need) % step if step else need
+
+
+@kernel
+def search(
+    nodes: np.ndarray,
+    roots: np.ndarray,
+    sets: np.ndarray,
+    offsets: np.ndarray,
+    outputs: np.ndarray,
+    values: np.ndarray,
+    bias: np.ndarray,
+    goals: np.ndarray,
+    own: np.ndarray,
+    allowed: np.ndarray,
+    fixed: bytes,
+    prices: np.ndarray,
+    marks: np.ndarray,
+    point: np.ndarray,
+    control: np.ndarray,
+) -> int:
+    """Try each goal (see `ScaledTrees`) in the box (see `reach`).
+
+    On FOUND, `point` holds the cells and `marks` has a bit for each that is not its `own`. On
+    NONE, `marks` has a bit for each fixed feature that the proof used.
+    """
     live, starts = live_nodes(nodes, roots, sets, offsets, own, allowed, fixed, marks)
     least, most = np.empty(len(live), np.int64), np.empty(len(live), np.int64)
     for goal in range(len(goals)):
-        plus, minus, need = goals[goal, 0], goals[goal, 1], goals[goal, 2]
         bound = floor = 0
         for tree in range(len(roots)):
-            up, down = plus - outputs[tree], minus - outputs[tree]
+            plus, minus = goals[goal, 0] - outputs[tree], goals[goal, 1] - outputs[tree]
             for row in range(starts[tree + 1] - 1, starts[tree] - 1, -1):
-                child = live[row, CHILD]
+                child, node = live[row, CHILD], live[row, NODE]
                 if child:
                     least[row] = min(least[child], least[child + 1])
                     most[row] = max(most[child], most[child + 1])
-                else:
-                    node = live[row, NODE]
-                    value = bias[node]
-                    if 0 <= up < values.shape[1]:
-                        value += values[node, up]
-                    if 0 <= down < values.shape[1]:
-                        value -= values[node, down]
-                    least[row] = most[row] = value
+                    continue
+                value = bias[node] + (values[node, plus] if 0 <= plus < values.shape[1] else 0)
+                value -= values[node, minus] if 0 <= minus < values.shape[1] else 0
+                least[row] = most[row] = value
             bound += most[starts[tree]]
             floor += least[starts[tree]]
-        if bound < need:
+        if bound < goals[goal, 2]:
             continue
-        worth, trees, tests, firsts = options_of(nodes, live, starts, least, most, len(own))
-        step = 0
-        for tree in range(len(trees) - 1):
-            for option in range(trees[tree] + 1, trees[tree + 1]):
-                rest = worth[option] - worth[trees[tree]]
-                while rest and step != 1:
-                    step, rest = rest, step % rest
-        if step:
-            need += (floor - need) % step
-        net = network_of(nodes, sets, offsets, allowed, worth, trees, tests, firsts)
         for feature in range(len(own)):
-            point[feature] = own[feature]
-        status = branch_and_bound(net, nodes, sets, live, starts, most, need, own, point, control, tune)
+            cell, start = own[feature], offsets[feature]
+            while not (allowed[start + cell] or fixed[feature >> 3] >> (feature & 7) & 1):
+                cell = (cell + 1) % (offsets[feature + 1] - start)
+            point[feature] = cell
+        worth, trees, tests, firsts = options_of(nodes, live, starts, least, most, len(own))
+        net = network_of(nodes, sets, offsets, allowed, point, prices, worth, trees, tests, firsts)
+        need = _lifted(goals[goal, 2], floor, worth, trees)
+        status = _branch_and_bound(
+            net, nodes, sets, live, starts, most, need, prices, offsets, point, control
+        )
         if status == FOUND:
+            control[SURPLUS] += need - goals[goal, 2]
             for byte in range(len(marks)):
                 marks[byte] = 0
             for feature in range(len(own)):
-                if point[feature] != own[feature]:
-                    marks[feature >> 3] |= 1 << (feature & 7)
-            control[4] = goal
+                marks[feature >> 3] |= (point[feature] != own[feature]) << (feature & 7)
         if status != NONE:
             return status
     return NONE
