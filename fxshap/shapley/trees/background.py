@@ -20,6 +20,7 @@ from fxshap import deadline
 from fxshap.models.ensemble import Ensemble
 from fxshap.shapley.distribution import Distribution
 from fxshap.shapley.trees import bitsets
+from fxshap.shapley.trees.finder import Finder
 from fxshap.shapley.trees.game import TreeGame
 from fxshap.shapley.trees.lanes import LANES, vectors
 from fxshap.shapley.trees.walk import FEATURE, PLACE
@@ -51,7 +52,7 @@ class Background:
         self.planes, self.everyone = [], []
         for part in self.parts:
             deadline.check()
-            cells = model.cells.of_rows(self.data.take(part))
+            cells = Finder.of(model)(self.data.take(part))
             cells = cells.T.astype(np.min_scalar_type(counts.max()), order="C")
             planes = vectors(len(counts) * self.span * (bits + 1), np.int64)
             planes = planes.reshape(len(counts), self.span, bits + 1, LANES)
@@ -97,7 +98,7 @@ class BackgroundGame(TreeGame):
         self._together = min(_MOST_INSTANCES, 1 + _WORK_PER_LEAF // (walk.width * each))
 
     def floats(self, rows: Rows) -> np.ndarray:
-        cells, scores = self.model.cells.of_rows(rows), np.empty(rows.matrix.shape)
+        cells, scores = self.find_cells(rows), np.empty(rows.matrix.shape)
         for start in range(0, len(cells), self._together):
             block = cells[start : start + self._together]
             sums = np.zeros(block.shape[::-1])
@@ -132,7 +133,7 @@ class BackgroundGame(TreeGame):
         for start in range(0, len(data), step):
             deadline.check()
             part = slice(start, start + step)
-            hybrids = np.where(fixed, cells, self.model.cells.of_rows(data.take(part)))
+            hybrids = np.where(fixed, cells, self.find_cells(data.take(part)))
             sums = self.whole_values[self.reached(hybrids)].sum(axis=0)
             result += sums @ weights[part] if len(weights) else sums.sum()
         return mpq(result, total)

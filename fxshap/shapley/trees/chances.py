@@ -46,7 +46,7 @@ class Marginals:
 
     def __init__(self, walk: Walk, cells: Cells, distribution: Distribution) -> None:
         self.walk = walk
-        sums = [[0, *accumulate(masses)] for masses in _masses(cells, distribution)]
+        sums = [[0, *accumulate(masses)] for masses in cell_masses(cells, distribution)]
         totals = big(np.array([running[-1] for running in sums], object))
         numerators = np.fromiter(_edge_masses(walk, sums), object, len(walk.ends))
         self.exact = [big(numerators), totals[walk.features_of(np.arange(len(numerators)))]]
@@ -59,7 +59,7 @@ class Marginals:
         return chances, chances / np.where(above > 0, above, 1)
 
 
-def _masses(cells: Cells, distribution: Distribution) -> Iterator[list[int]]:
+def cell_masses(cells: Cells, distribution: Distribution) -> Iterator[list[int]]:
     """For each feature, integers in proportion to the probabilities of its cells."""
     if distribution.name == "independent":
         assert distribution.data is not None

@@ -11,9 +11,11 @@ from gmpy2 import mpq
 from fxshap.masks import members
 from fxshap.models.ensemble import Ensemble
 from fxshap.models.trees import leaves_reached
+from fxshap.shapley.agnostic_values import fraction
 from fxshap.shapley.base import Game, Shares
+from fxshap.shapley.trees.finder import Finder
 from fxshap.shapley.trees.walk import Walk
-from fxshap.shapley.trees.whole import fraction, whole_floats
+from fxshap.shapley.trees.whole import whole_floats
 from fxshap.space import Point
 from fxshap.values import Value
 
@@ -22,7 +24,7 @@ class TreeGame(Game):
     """The score is `scale` times the exact sum of the base and the reached leaves' values."""
 
     def __init__(self, model: Ensemble, target: Value) -> None:
-        self.model = model
+        self.model, self.find_cells = model, Finder.of(model)
         self.output, sign = model.decision.target(target)
         self.scale = mpq(sign, model.decision.divisor)
         self.walk = Walk.of_output(model, self.output)

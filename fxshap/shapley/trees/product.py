@@ -56,7 +56,7 @@ class ProductGame(TreeGame):
         )
 
     def floats(self, rows: Rows) -> np.ndarray:
-        return self._quadrature.scores(self.model.cells.of_rows(rows))
+        return self._quadrature.scores(self.find_cells(rows))
 
     def whole_expected(self, cells: np.ndarray, fixed: np.ndarray) -> Any:
         numerators, denominators = self.chances.exact

@@ -1,9 +1,7 @@
 """Exact arithmetic on object arrays of gmpy2 integers."""
 
 import math
-from fractions import Fraction
-from numbers import Rational
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from gmpy2 import mpq, mpz
@@ -21,6 +19,17 @@ def whole_floats(numbers: np.ndarray) -> tuple[np.ndarray, Any]:
     return big(digits >> zeros) << (exponents - lowest).astype(object), mpq(2) ** lowest
 
 
+def exact_sums(numbers: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """`numbers @ weights` as rationals, in limbs. int64 weights must add up to less than 2**32."""
+    rest, totals = numbers.copy(), np.full(len(numbers), mpq(0), object)
+    while largest := np.abs(rest).max(initial=0):
+        power = math.frexp(largest)[1] - 30
+        limb = np.trunc(np.ldexp(rest, -power))
+        rest -= np.ldexp(limb, power)
+        totals += (limb.astype(np.int64) @ weights).astype(object) * mpq(2) ** power
+    return totals
+
+
 def shapley_unit(count: int) -> int:
     """A common denominator of the Shapley weights of games with up to `count` players."""
     return math.lcm(*range(1, count + 1))
@@ -36,15 +45,3 @@ def sums_by(keys: np.ndarray, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray
     order = np.argsort(keys, kind="stable")
     firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
     return keys[order[firsts]], np.add.reduceat(terms[order], firsts)
-
-
-@Rational.register
-class _Reduced(NamedTuple):
-    numerator: int
-    denominator: int
-
-
-def fraction(number: Any) -> Fraction:
-    """A gmpy2 rational as a `Fraction`, without Python's slow search for a common divisor."""
-    reduced: Any = _Reduced(int(number.numerator), int(number.denominator))
-    return Fraction(reduced)
