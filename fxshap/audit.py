@@ -53,7 +53,7 @@ class Audit(Displayed):
 
     @property
     def rank_agreement(self) -> dict[str, float | None]:
-        """Kendall's tau-b between the scores' sizes and nuSHAP or FFA; `None` if one is all ties."""
+        """Kendall's tau-b of the scores' sizes with nuSHAP and FFA; `None` if one is all ties."""
         if self.scores is None:
             return {}
         sizes = [abs(score) for score in self.scores.values()]

@@ -116,9 +116,9 @@ def score_matrix(given: Any, engines: Engines, rows: Rows) -> np.ndarray:
     From scores with an axis for the classes, each row takes the class that ours explain.
     """
     space: Space = rows.space
-    names = getattr(given, "columns", getattr(given, "feature_names", None))
+    names = getattr(given, "feature_names", None)
     if hasattr(given, "columns"):
-        given, names = given.iloc[:, space.columns(list(names))], None
+        given, names = given.iloc[:, space.columns(list(given.columns))], None
     try:
         matrix = np.array(given.values if hasattr(given, "base_values") else given, float)
     except (TypeError, ValueError):

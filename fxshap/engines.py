@@ -1,4 +1,4 @@
-"""An explainer's checked options, and the oracles and games that they call for, built on first use."""
+"""An explainer's checked options, and the oracles and games they call for, built on first use."""
 
 import math
 import threading
@@ -16,7 +16,7 @@ from fxshap.oracles.base import Oracle, OracleMaker
 from fxshap.sample import Sample, Similarity
 from fxshap.shapley.base import Game, Payoff
 from fxshap.shapley.distribution import Distribution, choose_distribution
-from fxshap.space import Point
+from fxshap.space import Point, Rows
 from fxshap.values import Value, is_number, plain, rational
 
 OUTPUTS = ("class", "score", "similarity")
@@ -45,11 +45,11 @@ class Engines:
     ) -> None:
         if domains is not None and not isinstance(domains, Mapping):
             raise InputError("`domains` must map feature names to values, a range or (low, high)")
-        rows = None if data is None else model.space.rows(data)
+        rows = _data(model, data)
         if rows is not None and not len(rows):
             raise InputError("`data` has no rows")
         self.model = model = model.narrowed(domains or {}, rows)
-        self.data = None if rows is None else model.space.rows(rows)
+        self.data = _data(model, rows)
         self.choice = _one_of("oracle", oracle, oracles.CHOICES)
         default_output = "score" if model.trained else "class"
         self.output = _one_of("output", default_output if output is None else output, OUTPUTS)
@@ -70,7 +70,7 @@ class Engines:
         self.distribution: Distribution = choose_distribution(
             model, distribution, self.data, weights, samples, seed
         )
-        self.constraints = _constraints(model, constraints)
+        self.constraints: Circuit | None = _constraints(model, constraints)
         self._reset()
 
     def _reset(self) -> None:
@@ -135,6 +135,13 @@ class Engines:
                 del self._games[next(iter(self._games))]
             self._games[payoff] = shapley.build(self.model, self.distribution, payoff)
         return self._games[payoff]
+
+
+def _data(model: Model, given: Any) -> Rows | None:
+    try:
+        return None if given is None else model.space.rows(given)
+    except InputError as error:
+        raise InputError(f"data: {error}") from None
 
 
 def _one_of(option: str, value: Any, choices: tuple[str, ...]) -> str:

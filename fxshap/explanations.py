@@ -85,7 +85,7 @@ class CXp(Explanation):
 
 @dataclass(frozen=True)
 class Adversarial:
-    """`distance` is the least there is. Where it is not attained, `point` is within `tolerance` of it."""
+    """The least `distance`. Where no point attains it, `point` is within `tolerance` of it."""
 
     point: dict[str, Value]
     distance: Fraction | float

@@ -63,7 +63,7 @@ def nu_shap(
 
 
 def _sampled_nu_shap(reasoner: Reasoner, error: float, confidence: float, seed: int) -> list[float]:
-    """In a random order of the features, one tips the set into a weak AXp. Count how often each does.
+    """In a random order, one feature tips the set into a weak AXp. Count how often each does.
 
     The shares form one distribution, so the Dvoretzky-Kiefer-Wolfowitz inequality bounds all their
     errors together. With few features, Hoeffding's inequality for each needs fewer orders.

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
+from typing import Any
 
 NAMES = ("I1", "I2", "I3", "I4", "I5", "I6")
 
@@ -28,7 +29,7 @@ def find_issues(
     I1 and I3 list every feature concerned, I5 the one, and the others an irrelevant feature and
     then a relevant one. Within `tolerance`, a score is zero and two sizes are equal.
     """
-    sizes = [abs(score) for score in scores]
+    sizes: list[Any] = [abs(score) for score in scores]
     scored = sorted(
         (i for i in irrelevant if sizes[i] > tolerance), key=sizes.__getitem__, reverse=True
     )

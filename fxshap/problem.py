@@ -17,8 +17,7 @@ from fxshap.errors import InputError, Undecided, VerificationError
 from fxshap.explanations import Adversarial, AXp, CXp, FeatureSet, Relevancy
 from fxshap.logic import relevancy
 from fxshap.logic.reasoner import Reasoner, Unfinished
-from fxshap.masks import members
-from fxshap.oracles.base import Counterexample, Oracle, Proof
+from fxshap.oracles.base import Counterexample, Geometry, Proof
 from fxshap.sample import Sample
 from fxshap.scores import Scores
 from fxshap.shapley.base import Payoff
@@ -44,7 +43,7 @@ def query(method: Callable[Concatenate[Problem, P], T]) -> Callable[Concatenate[
 
 
 class Problem(Displayed):
-    """Nothing is computed until it is asked for, and what is proved is kept, even after a time-out."""
+    """Nothing is computed until it is asked for. What is proved is kept, even after a time-out."""
 
     def __init__(self, engines: Engines, point: Point) -> None:
         engines.admit(point)
@@ -64,7 +63,8 @@ class Problem(Displayed):
 
     @cached_property
     def prediction(self) -> Value:
-        return self.model.evaluate(self.point)
+        with deadline.within(None, override=True):  # even an undecided audit names it
+            return self.model.evaluate(self.point)
 
     @cached_property
     def sample(self) -> Sample:
@@ -79,8 +79,12 @@ class Problem(Displayed):
             oracle, lambda: oracle if engines.choice == "auto" else engines.oracle(sample, "auto")
         )
 
-    def _smt_oracle(self) -> Oracle:
-        return self.engines.oracle(self.sample, "smt")
+    def _geometry(self) -> Geometry:
+        oracle = self.reasoner.native
+        if not isinstance(oracle, Geometry):
+            oracle = self.engines.oracle(self.sample, "smt")
+        assert isinstance(oracle, Geometry)
+        return oracle
 
     def _once(self, key: Any, compute: Callable[[], T]) -> T:
         if key not in self._results:
@@ -145,12 +149,10 @@ class Problem(Displayed):
                 "these features do not force the prediction, so they cannot be widened"
             )
         turns = [i for i in self._least_wanted_first(order)[::-1] if features >> i & 1]
-        regions = None
+        named = None
         if turns and not self.space.is_boolean:
-            regions = self.reasoner.native.widen(turns) or self._smt_oracle().widen(turns)
-            if regions is None:
-                raise InputError(f"rules of this {self.model.kind} model cannot be widened")
-        named = regions and {self.space.names[i]: regions[i] for i in sorted(regions)}
+            regions = self._geometry().widen(turns)
+            named = {self.space.names[i]: regions[i] for i in sorted(regions)}
         return self._named(features, True, regions=named, minimal=getattr(axp, "minimal", True))
 
     @query
@@ -229,7 +231,7 @@ class Problem(Displayed):
             raise InputError("epsilon must not be negative")
         try:
             found = closest(
-                self.reasoner, self.space, self.space.mask(fixed), norm, radius, self._smt_oracle
+                self.reasoner, self.space, self.space.mask(fixed), norm, radius, self._geometry
             )
         except Undecided as error:
             error.partial = None
@@ -269,7 +271,7 @@ class Problem(Displayed):
 
     @query
     def nu_shap(self, error: float | None = None, confidence: float = 0.95) -> Scores:
-        """Shapley values of the game "S is a weak AXp": exact, or within `error` if that is given."""
+        """Shapley values of the game "S is a weak AXp": exact, or within a given `error`."""
         from fxshap.formal_scores import nu_shap
 
         return self._once(("nu", error, confidence), lambda: nu_shap(self, error, confidence))
@@ -287,7 +289,7 @@ class Problem(Displayed):
     ) -> Audit:
         """Decide the issues I1 to I6, for our SHAP scores or for another tool's `scores`.
 
-        `rankings` adds the necessary features, nuSHAP and FFA, estimated where exact ones are costly.
+        `rankings` adds the necessary features, nuSHAP and FFA, estimated if exact ones are dear.
         """
         from fxshap.auditing import audit
 

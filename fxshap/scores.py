@@ -17,7 +17,7 @@ class Scores(Mapping[str, Any], Displayed):
     """A mapping from feature name to score: a `Fraction` if `exact`, or else a float.
 
     `base` is the value of the empty set. An estimate's `error` maps each name to its standard
-    error or, where `confidence` is set, to a bound that holds for all features with that probability.
+    error or, where `confidence` is set, to a bound that holds for all with that probability.
     """
 
     by_name: Mapping[str, Fraction | float]

@@ -121,8 +121,8 @@ class Space:
             )
         else:
             values = row.tolist() if hasattr(row, "tolist") else list(row)
-            if hasattr(row, "iloc"):
-                values = [values[column] for column in self.columns(row.index.tolist())]
+            if hasattr(row, "keys"):
+                values = [values[column] for column in self.columns(list(row.keys()))]
         self.check_count(len(values))
         return tuple([self.read(position, value) for position, value in enumerate(values)])
 

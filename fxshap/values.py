@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Number, Rational
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -53,13 +53,25 @@ def number_in(text: str) -> Fraction | None:
 def rational(value: Value, what: str = "the value") -> Fraction:
     """The exact number that a user meant: the float 0.1 is one tenth."""
     if isinstance(value, Rational):
-        return Fraction(int(value.numerator), int(value.denominator))
+        return fraction(value)
     if isinstance(value, np.bool_):
         return Fraction(int(value))
     number = number_in(str(value).strip()) if isinstance(value, str | Number) else None
     if number is None:
         raise InputError(f"{what} must be a finite number, not {value!r}")
     return number
+
+
+@Rational.register
+class _LowestTerms(NamedTuple):
+    numerator: int
+    denominator: int
+
+
+def fraction(number: Any) -> Fraction:
+    """gmpy2's rational as a `Fraction`, without Python's quadratic search for a common factor."""
+    terms: Any = _LowestTerms(int(number.numerator), int(number.denominator))
+    return Fraction(terms)
 
 
 def show(value: Value) -> str:

@@ -48,7 +48,7 @@ def issues(scores, relevant):
 
 
 class Brute:
-    """`f` takes a tuple of values; `domains` maps each name to a list that holds the instance's value.
+    """`f` takes a tuple of values; `domains` maps names to lists that hold the instance's values.
 
     `allowed` rules points out of the logical queries, and `payoff` turns an output into a number.
     """
@@ -106,7 +106,7 @@ class Brute:
         return frozenset.intersection(*self.axps)
 
     def expected(self, fixed, marginals=None, background=None):
-        """Uniform, or under `marginals` ({name: {value: probability}}), or over `background` rows."""
+        """Uniform, or under `marginals` ({name: {value: probability}}), or over `background`."""
         if background is not None:
             hybrids = [
                 tuple(

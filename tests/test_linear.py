@@ -7,7 +7,7 @@ from fractions import Fraction
 import contract
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor, Ridge
 from trained_models import encoded, library_predict, mixed_data, numeric_data, truth
@@ -223,6 +223,22 @@ def test_many_features():
     assert len(problem.smallest_axp()) == 1 + (totals[-1] - totals > 50_000).sum()
     assert len(problem.relevant()) == 300
     assert f"x{weights.argmin() + 1}" in problem.axp_with(f"x{weights.argmin() + 1}")
+
+
+@settings(max_examples=15)
+@given(problems())
+def test_the_circuit_of_finite_domains(case):
+    estimator, row, options = case
+    domains = {name: sorted({0, *domain}) for name, domain in options["domains"].items()}
+    problem = fx.explain(estimator, row, oracle="sat", domains=domains, delta=options["delta"])
+    contract.check_logic(problem, truth(estimator, problem, LIKE, options["delta"] or 0))
+
+
+def test_the_circuit_of_fitted_weights():
+    X, y = numeric_data(levels=2)
+    estimator, domains = LogisticRegression().fit(X, y), {f"x{n}": [0, 1] for n in range(1, 5)}
+    problem = fx.explain(estimator, X[0], oracle="sat", domains=domains)
+    contract.check_logic(problem, truth(estimator, problem, X))
 
 
 def test_constraints():

@@ -1,5 +1,7 @@
 """Explanations of tree ensembles against brute force over each library's own predict."""
 
+from fractions import Fraction
+
 import contract
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ from xgboost import XGBClassifier, XGBRegressor
 
 import fxshap as fx
 from fxshap.encodings.ensemble import Encoding
+from fxshap.models.trees import leaves_reached
 from fxshap.readers.fitted import read
 from fxshap.sample import Similarity
 
@@ -116,6 +119,13 @@ def test_a_rows_unseen_label_or_gap_is_one_more_value(row, oracle):
     contract.check_logic(problem, truth(estimator, problem, X))
 
 
+def test_the_sat_oracle_on_finite_domains():
+    X, y = numeric_data(3, levels=3)
+    estimator, domains = XGBClassifier(**XGB).fit(X, y), {f"x{n}": range(3) for n in (1, 2, 3)}
+    problem = fx.explain(estimator, X[0], oracle="sat", domains=domains)
+    contract.check_logic(problem, truth(estimator, problem, X))
+
+
 def test_constraints_are_in_the_users_units():
     X, y = mixed_data()
     pipeline = encoded(XGBClassifier(**XGB)).fit(X, y)
@@ -143,10 +153,6 @@ def test_saving_and_the_export(classes, tmp_path):
     "estimator", [XGBRegressor(n_estimators=40), ensemble.RandomForestRegressor(20)]
 )
 def test_slack_bounds_the_librarys_rounding(estimator):
-    from fractions import Fraction
-
-    from fxshap.models.trees import leaves_reached
-
     X, y = numeric_data(classes=None)
     model = read(estimator.fit(X, y))
     cells = model.cells.of_rows(model.space.rows(X))

@@ -4,8 +4,6 @@ from fractions import Fraction
 
 import brute
 import numpy as np
-import pytest
-import trained_models
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -40,6 +40,8 @@ def command(
       fxshap audit model.json test.csv --data train.csv -o report.html
       fxshap audit model.json test.csv --scores their_scores.csv -o findings.csv
     """
+    if not jobs:
+        raise InputError("--jobs must be a number of workers, or -1 for all cores")
     setup.rows = path
     explainer = setup.explainer
     rows = setup.row_file(path, explainer.model.space)

@@ -17,6 +17,7 @@ from fxshap.report.case import (
 )
 from fxshap.report.saving import FORMATS, PICTURES, case_files
 from fxshap.space import Space
+from fxshap.values import rational
 
 
 @click.command()
@@ -99,9 +100,16 @@ def _questions(
         raise InputError("--order does not steer a smallest explanation; use --costs")
     wanted, kept = arguments.items(order or ""), arguments.items(fixed or "")
     space.mask([*wanted, *kept, *filter(None, [others["holding"]])])  # refuses unknown names
+    prices = arguments.pairs(space, arguments.items(costs or ""), "--costs")
+    for what, number in [
+        ("--epsilon", others["epsilon"] or 0),
+        *(("--costs", c) for c in prices.values()),
+    ]:
+        if rational(number, what) < 0:
+            raise InputError(f"{what} must not be negative")
     return Questions(
         order=wanted or None,
-        costs=arguments.pairs(space, arguments.items(costs or ""), "--costs") or None,
+        costs=prices or None,
         fixed=kept,
         norm=norm if norm in (None, "inf") else int(norm),
         **others,

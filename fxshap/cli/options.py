@@ -239,7 +239,7 @@ def scores_options(command: Command) -> Command:
     scores = click.option("--scores", metavar="CSV", help="Judge these scores instead of ours.")
     tolerance = click.option(
         "--tolerance",
-        type=float,
+        type=click.FloatRange(0),
         metavar="NUMBER",
         help="Scores this close are equal. Default: 0 if exact, else 1e-6 of the largest.",
     )

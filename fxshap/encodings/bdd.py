@@ -18,7 +18,6 @@ from fxshap.models.gates import Algebra, Atom, Is
 from fxshap.space import MAX_FEATURES, Space
 from fxshap.values import Value
 
-
 # Each manager's thread would reserve 1 GiB of stack, which fails under a cap on address space.
 os.environ.setdefault("OXIDD_STACK_SIZE", str(64 << 20))
 
@@ -92,7 +91,7 @@ class Bdd(Algebra[BDDFunction]):
     def at_least(
         self, bound: int, weights: Sequence[int], items: Sequence[BDDFunction]
     ) -> BDDFunction:
-        """The interval method of Abío et al.: each level keeps the range of bounds of each result."""
+        """The interval method of Abío et al.: each level keeps each result's range of bounds."""
         pairs = sorted(zip(items, weights, strict=True), key=lambda pair: _level(pair[0]))
         levels: list[list[tuple[float, float, BDDFunction]]] = []
         left, made = sum(weights), 0
@@ -100,7 +99,7 @@ class Bdd(Algebra[BDDFunction]):
             levels.append([(-math.inf, 0, self.true), (left + 1, math.inf, self.false)])
             left -= weight
 
-        def place(level: int, need: int) -> int:
+        def place(level: int, need: float) -> int:
             return bisect_left(levels[level], need, key=lambda entry: entry[1])
 
         def known(level: int, need: int) -> tuple[float, float, BDDFunction] | None:

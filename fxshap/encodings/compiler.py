@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from fxshap import deadline
+from fxshap.encodings import arithmetic
 from fxshap.encodings.bdd import Bdd, TooLarge
 from fxshap.encodings.order import candidate_orders
 from fxshap.errors import LimitError
@@ -14,7 +15,20 @@ from fxshap.values import Value
 
 MAX_NODES = 1 << 22
 _FIRST_CAP = 1 << 16
+_BEFORE_SEARCHING = 1 << 18
 _LARGEST_RACE = 1 << 20
+
+
+def counting_circuit(circuit: Circuit) -> arithmetic.Arithmetic:
+    """The gates as they are, or else a small diagram, a top-down search, or a large diagram."""
+    if "arithmetic" not in circuit.cache:
+        found = arithmetic.of_structure(circuit)
+        if found is None and compiled_within(circuit, _BEFORE_SEARCHING) is None:
+            from fxshap.encodings import topdown  # it loads numba
+
+            found = topdown.compiled(circuit)
+        circuit.cache["arithmetic"] = found or arithmetic.of_diagram(compiled(circuit))
+    return circuit.cache["arithmetic"]
 
 
 def compiled(circuit: Circuit) -> Diagram:

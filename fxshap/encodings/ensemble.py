@@ -16,6 +16,7 @@ from fxshap import deadline
 from fxshap.domains import BOOLEAN, Finite
 from fxshap.encodings.smt import SmtEncoding, joined, real
 from fxshap.encodings.trained import accepted_values, output_definition
+from fxshap.models.circuit import Circuit
 from fxshap.models.ensemble import Ensemble
 from fxshap.models.lattice import LARGEST
 from fxshap.models.trees import goes_left, leaves_reached, tree_of_nodes
@@ -23,6 +24,12 @@ from fxshap.sample import Similarity
 from fxshap.space import Point
 
 _WEIGHT_BITS = 29  # Z3 takes weights of up to 31 bits
+
+
+def circuit(model: Ensemble, similar: Similarity) -> Circuit:
+    from fxshap.encodings import ensemble_diagram  # it loads numba
+
+    return ensemble_diagram.circuit(model, similar)
 
 
 class Encoding(SmtEncoding):
@@ -147,8 +154,8 @@ class Encoding(SmtEncoding):
         scale = 2.0 ** (_WEIGHT_BITS - math.frexp(spread)[1])
         base = sum((sign * Fraction(model.base[k]) for k, sign in signs.items()), Fraction())
         # A sum is inexact only if its base or one of its leaves is, so those carry the slack.
-        inexact = np.fmod(parts, model.grid).any(axis=0)
-        if np.fmod(model.base, model.grid).any():
+        inexact = model.off_grid(parts).any(axis=0)
+        if model.off_grid(model.base).any():
             base, inexact = base + Fraction(model.slack), np.zeros_like(inexact)
         # Each tree counts from its top, which keeps the integers small.
         tops = np.ceil(tops * scale)

@@ -9,7 +9,7 @@ from fxshap.models.gates import TRUE, Gates, Is
 def circuit_graph(circuit: Circuit) -> networkx.MultiDiGraph:
     """Edges lead from each input to its gate, and at last to the node "output".
 
-    An edge says whether it is `negated`, which `argument` it is and, into a threshold, its `weight`.
+    An edge has `negated`, its number as an `argument` and, into a threshold, its `weight`.
     """
     gates = Gates()
     root = circuit.literal_in(gates)

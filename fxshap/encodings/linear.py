@@ -1,4 +1,4 @@
-"""A linear model in SMT: one exact sum per output."""
+"""A linear model as one exact sum per output: in SMT, or as threshold gates."""
 
 import math
 from collections.abc import Iterator
@@ -7,12 +7,31 @@ from fractions import Fraction
 from fxshap.domains import BOOLEAN, Finite
 from fxshap.encodings.smt import SmtEncoding, joined, real
 from fxshap.encodings.trained import accepted_values, output_definition
+from fxshap.models.circuit import Circuit
+from fxshap.models.gates import Gates
 from fxshap.models.inputs import Numbers
 from fxshap.models.lattice import LARGEST
 from fxshap.models.linear import Linear, Rival
 from fxshap.sample import Similarity
 from fxshap.space import Point
-from fxshap.values import MISSING
+from fxshap.values import MISSING, fraction
+
+
+def circuit(model: Linear, similar: Similarity) -> Circuit:
+    """The circuit that holds where the output is similar. All domains must be finite."""
+    space, gates = model.space, Gates()
+    pairs = [(feature, value) for feature in range(len(space)) for value in space.values(feature)]
+    items = [gates.among(space, feature, [value]) for feature, value in pairs]
+    terms = [list(map(fraction, model.contribution(*pair))) for pair in pairs]
+    beaten = []
+    for signs, bound, ties in model.rivals(similar):
+        weights = [sum((sign * term[k] for k, sign in signs), Fraction()) for term in terms]
+        need = fraction(bound) - sum(sign * Fraction(model.intercept[k]) for k, sign in signs)
+        if ties:
+            beaten.append(-gates.at_least(need, weights, items))
+        else:
+            beaten.append(gates.at_least(-need, [-weight for weight in weights], items))
+    return Circuit(space, gates, gates.all_of(beaten))
 
 
 class Encoding(SmtEncoding):
@@ -47,7 +66,7 @@ class Encoding(SmtEncoding):
 
     def _wins(self, rival: Rival, margin: float) -> str:
         total = joined("+", (f"raw{k}" if sign > 0 else f"(- raw{k})" for k, sign in rival.signs))
-        bound = Fraction(*map(int, rival.bound.as_integer_ratio())) + Fraction(margin)
+        bound = fraction(rival.bound) + Fraction(margin)
         return f"({'>=' if rival.ties else '>'} {total} {real(bound)})"
 
     def _contribution(self, feature: int, output: int) -> str:

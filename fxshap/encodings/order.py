@@ -1,4 +1,4 @@
-"""Feature orders for decision diagrams. No one heuristic always wins, so the compiler races them."""
+"""Feature orders for decision diagrams. No heuristic always wins, so the compiler races them."""
 
 from collections import Counter
 from collections.abc import Iterator

@@ -21,7 +21,7 @@ def diagram(model: Table) -> Diagram:
 
 
 class Encoding(SmtEncoding):
-    """`output` is a `Bool` for the classes 0 and 1, a `Real` for numbers, or a label's `Int` code."""
+    """`output` is a `Bool` for the classes 0 and 1, a `Real` for numbers, or an `Int` code."""
 
     model: Table
 

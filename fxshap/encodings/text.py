@@ -48,4 +48,5 @@ def _gate_text(op: str, items: Sequence[str], data: tuple[int, tuple[int, ...]])
     bound, weights = data
     if set(weights) == {1}:
         return f"atleast({bound}, {', '.join(items)})"
-    return f"({' + '.join(f'{w} * {item}' for w, item in zip(weights, items, strict=True))} >= {bound})"
+    terms = (f"{weight} * {item}" for weight, item in zip(weights, items, strict=True))
+    return f"({' + '.join(terms)} >= {bound})"

@@ -103,7 +103,7 @@ class Reasoner:
         return weak
 
     def cxp(self, weak: int, order: Sequence[int], found: Counterexample) -> int:
-        """The CXp left when the features of a weak one, shown by `found`, are fixed in this order."""
+        """The CXp left when the features of a weak one, shown by `found`, are fixed in order."""
         try:
             for position in order:
                 bit = 1 << position

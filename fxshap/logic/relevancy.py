@@ -105,7 +105,7 @@ def _undecided_last(
 
 
 def _candidates(reasoner: Reasoner) -> Pivots:
-    """Sets to free that nothing known rules out. The model's own oracle steps in if they drag on."""
+    """Sets to free that nothing known rules out. The model's oracle steps in if they drag on."""
     own = cache(lambda: reasoner.oracle.pivots(reasoner))
     native, seeds = cache(lambda: reasoner.native.pivots(reasoner)), cache(lambda: Seeds(reasoner))
 

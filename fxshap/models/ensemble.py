@@ -36,7 +36,7 @@ class Ensemble(Model):
         check_layout(self.trees, cells.counts, decision.width)
         if (
             self.base.shape != (decision.width,)
-            or not (self._partial_sums()[-1] < np.finfo(decision.dtype).max / 4).all()
+            or not (self._partial_sums[-1] < np.finfo(decision.dtype).max / 4).all()
         ):
             raise InputError("the model is damaged: its sums are not finite")
 
@@ -74,8 +74,11 @@ class Ensemble(Model):
 
         They also have bits to spare, so that averaging cannot merge two of them.
         """
-        size = max(self._partial_sums()[-1].max(), 2.0**-60)
+        size = max(self._partial_sums[-1].max(), 2.0**-60)
         return 2.0 ** int(np.frexp(size)[1]) * float(np.finfo(self.decision.dtype).eps) * 4
+
+    def off_grid(self, numbers: np.ndarray) -> np.ndarray:
+        return np.rint(numbers / self.grid) * self.grid != numbers
 
     @cached_property
     def slack(self) -> float:
@@ -85,11 +88,10 @@ class Ensemble(Model):
         whose exact sum leads another's by more than `slack` beats it. At zero the sums are exact
         in any order, and the first of the highest wins.
         """
-        decision, partial_sums = self.decision, self._partial_sums()
+        decision, partial_sums = self.decision, self._partial_sums
         epsilon = float(np.finfo(decision.dtype).eps)
-        grid = self.grid
         alone = len(self.trees.roots) == decision.divisor == 1 and not self.base.any()
-        if alone or not (np.fmod(self.trees.values, grid).any() or np.fmod(self.base, grid).any()):
+        if alone or not (self.off_grid(self.base).any() or self.off_grid(self.trees.values).any()):
             return decision.blur * decision.divisor
         # An addition errs by half an epsilon of its result, and so does the division.
         adds = np.diff(partial_sums, axis=0) > 0
@@ -98,7 +100,7 @@ class Ensemble(Model):
         return float(error if decision.width == 1 else 2 * error + decision.blur * decision.divisor)
 
     def sums_and_slack(self, rows: Rows) -> tuple[np.ndarray, float]:
-        return self.raw(self.cells.of_rows(rows)), self.slack
+        return self._sums(rows), self.slack
 
     def narrowed(self, domains: Mapping[str, Any], data: Rows | None) -> "Ensemble":
         space = narrowed_space(self.space, self.inputs, domains, data)
@@ -119,6 +121,7 @@ class Ensemble(Model):
     def __getstate__(self) -> dict[str, Any]:
         return {name: part for name, part in super().__getstate__().items() if name != "_compiled"}
 
+    @cached_property
     def _partial_sums(self) -> np.ndarray:
         """Bounds on the size of each output's sum, before the first tree and after each."""
         trees = self.trees

@@ -40,7 +40,7 @@ class Is(NamedTuple):
 
 
 class Below(NamedTuple):
-    """A weighted sum is below `bound`, or equals it unless `strict`. False if a value is missing."""
+    """A weighted sum is below `bound`, or equals it unless `strict`. A missing value fails."""
 
     terms: tuple[tuple[str, Fraction], ...]
     bound: Fraction

@@ -103,13 +103,20 @@ class Oracle(ABC):
     def pivots(self, known: Known) -> Pivots | None:
         return None
 
-    def closest(self, fixed: int, norm: float) -> Closest | None:
-        """A closest dissimilar point under the norm 1, 2 or inf, given that one exists."""
-        return None
 
-    def widen(self, fixed: list[int]) -> dict[int, Domain] | None:
+class Geometry(Oracle):
+    """An oracle that also knows distances and regions. For any other, the SMT oracle answers."""
+
+    @abstractmethod
+    def closest(self, fixed: int, norm: float, radius: Fraction | None) -> Closest | None:
+        """A closest dissimilar point under the norm 1, 2 or inf, given that one exists.
+
+        The search may stop with `None` once it has proved that none is within the radius.
+        """
+
+    @abstractmethod
+    def widen(self, fixed: list[int]) -> dict[int, Domain]:
         """For a weak AXp, maximal regions that still force the output, grown in the given order."""
-        return None
 
 
 OracleMaker = Callable[[Sample], Oracle]

@@ -5,8 +5,8 @@ interval, every feature has a greatest gain over the sample, and a dissimilar po
 when the gains of the free features add up to what the rival needs.
 """
 
-import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
 from functools import cached_property, partial
 from typing import Any
 
@@ -16,14 +16,14 @@ from fxshap.masks import mask_of, members
 from fxshap.models.circuit import Circuit
 from fxshap.models.linear import Linear
 from fxshap.oracles import linear_knapsack as knapsack
-from fxshap.oracles.base import Closest, Counterexample, Oracle, OracleMaker, Pivots, Proof
+from fxshap.oracles.base import Closest, Counterexample, Geometry, Known, OracleMaker, Pivots, Proof
 from fxshap.oracles.linear_closest import closest
 from fxshap.oracles.linear_knapsack import Row
 from fxshap.oracles.linear_race import Race
 from fxshap.sample import Sample
 from fxshap.values import MISSING
 
-_EFFORT_PER_STEP = 8
+_EFFORT_PER_STEP, _FIRST_STEPS = 8, 1 << 12
 
 
 def build(model: Linear, constraints: Circuit | None) -> OracleMaker:
@@ -34,7 +34,7 @@ def build(model: Linear, constraints: Circuit | None) -> OracleMaker:
     return partial(LinearOracle, model)
 
 
-class LinearOracle(Oracle):
+class LinearOracle(Geometry):
     def __init__(self, model: Linear, sample: Sample) -> None:
         super().__init__(sample)
         self.model = model
@@ -58,19 +58,18 @@ class LinearOracle(Oracle):
         )
         return knapsack.relevant(self._rows, least_first, effort // _EFFORT_PER_STEP)
 
-    def pivots(self) -> Pivots:
+    def pivots(self, known: Known) -> Pivots:
         """A set that the feature tips holds no CXp without it, so the known ones do not matter."""
 
-        def pivot(feature: int, _: Sequence[int]) -> Counterexample | None:
-            chosen = knapsack.tipping_set(self._rows, feature, math.inf)
-            if chosen is None:
-                return None
-            changed = chosen | 1 << feature
-            answer = self.check(self.model.space.everything & ~changed)
-            assert isinstance(answer, Counterexample)
-            return Counterexample(changed, answer.point)
+        def pivots(feature: int) -> Iterator[int | None]:
+            effort = _FIRST_STEPS
+            while (chosen := knapsack.tipping_set(self._rows, feature, effort)) == knapsack.GAVE_UP:
+                yield None
+                effort *= 2
+            if chosen is not None:
+                yield chosen | 1 << feature
 
-        return pivot
+        return pivots
 
     def cheapest(self, costs: Sequence[int], abductive: bool, effort: int) -> int | None:
         """An AXp takes enough gain away from every rival, and a CXp gives enough to one."""
@@ -88,7 +87,7 @@ class LinearOracle(Oracle):
     def _rows(self) -> list[Row]:
         return [race.in_integers() for race in self.races]
 
-    def closest(self, fixed: int, norm: float) -> Closest | None:
+    def closest(self, fixed: int, norm: float, radius: Fraction | None) -> Closest | None:
         races = (race for race in self.races if race.wins(race.lead_with(fixed)))
         found = (closest(race, fixed, norm) for race in races)
         return min(found, key=lambda one: one.distance, default=None)

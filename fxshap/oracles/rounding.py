@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def allowed_point(solver: SmtSolver, terms: Sequence[str], sample: Sample) -> Point | list[int]:
-    """As `solver.solve`. If rounding breaks a constraint, pin one feature after another to a float."""
+    """As `solver.solve`. If rounding breaks a constraint, pin features to floats one by one."""
     found, rules, space = solver.solve(terms, sample), solver.constraints, solver.model.space
     if rules is None or isinstance(found, list) or rules.evaluate(found):
         return found

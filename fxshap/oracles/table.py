@@ -11,7 +11,7 @@ from fxshap.masks import mask_of
 from fxshap.models.circuit import Circuit
 from fxshap.models.diagram import Diagram
 from fxshap.models.table import Table
-from fxshap.oracles.base import Closest, Counterexample, Oracle, OracleMaker, Proof
+from fxshap.oracles.base import Closest, Counterexample, Geometry, OracleMaker, Proof
 from fxshap.sample import Sample, Similarity
 from fxshap.space import Point, Space
 from fxshap.values import is_number, rational
@@ -27,7 +27,7 @@ def build(model: Table, constraints: Circuit | None) -> OracleMaker:
     return lambda sample: TableOracle(sample, model, dissimilar(sample.similar))
 
 
-class TableOracle(Oracle):
+class TableOracle(Geometry):
     def __init__(self, sample: Sample, table: Table, dissimilar: np.ndarray) -> None:
         super().__init__(sample)
         self.table, self.space, self.dissimilar = table, table.space, dissimilar
@@ -56,7 +56,7 @@ class TableOracle(Oracle):
         closed = ~self._open.reshape((2,) * len(self.space)).T
         return Diagram.of_table(closed, Space.boolean(self.space.names))
 
-    def closest(self, fixed: int, norm: float) -> Closest:
+    def closest(self, fixed: int, norm: float, radius: Fraction | None = None) -> Closest:
         """Between labels, any change counts as a distance of 1."""
         codes = self.table.indices(self.sample.point)
         ranges = [

@@ -3,5 +3,6 @@
 from fxshap.plot.bars import audit, scores
 from fxshap.plot.comparison import comparison
 from fxshap.plot.rows import feature_map, overview, rates
+from fxshap.plot.surface import surface
 
-__all__ = ["audit", "comparison", "feature_map", "overview", "rates", "scores"]
+__all__ = ["audit", "comparison", "feature_map", "overview", "rates", "scores", "surface"]

@@ -20,20 +20,21 @@ def audit(result: Problem | Audit, ax: Any = None, most: int = 20) -> Any:
     """
     found = result.audit(rankings=True) if isinstance(result, Problem) else result
     if not isinstance(found, Audit):
-        raise InputError("plot.audit takes a Problem or its Audit; for many rows, see plot.overview")
+        raise InputError(
+            "plot.audit takes a Problem or its Audit; for many rows, see plot.overview"
+        )
     names = findings.ranked(found, most)
-    ax = axes(ax, 8.5, 2.1 + 0.3 * len(names))
+    ax = _feature_axes(ax, names, found.instance, 2.1)
     statuses = [findings.status(found, name) for name in names]
-    _label_features(ax, names, found.instance, statuses)
     if found.scores is not None:
         _bars(ax, found.scores, names, statuses)
         _mark_issues(ax, found, names)
     if found.nu_shap is not None:
-        beside = ax.inset_axes([1.05, 0, 0.42, 1], sharey=ax)
+        beside = _beside(ax)
         _bars(beside, found.nu_shap, names, statuses)
         beside.tick_params(left=False, labelleft=False)
         beside.set_xlabel("nuSHAP" if found.nu_shap.exact else "nuSHAP (estimated)")
-    title = textwrap.fill(literal(findings.verdict(found), 240), 62 if found.nu_shap else 76)
+    title = textwrap.fill(literal(findings.verdict(found), 240), 80)
     ax.set_title(title, loc="left", fontsize="medium", fontweight="bold")
     _legend(ax, statuses)
     return ax
@@ -44,20 +45,29 @@ def scores(result: Scores, ax: Any = None, most: int = 20) -> Any:
     if not isinstance(result, Scores):
         raise InputError("plot.scores takes the result of shap(), nu_shap() or ffa()")
     names = sorted(result, key=lambda name: -abs(result[name]))[:most]
-    ax = axes(ax, 7, 1.2 + 0.3 * len(names))
-    statuses = ["undecided"] * len(names)
-    _label_features(ax, names, result.instance, statuses)
-    _bars(ax, result, names, statuses)
+    ax = _feature_axes(ax, names, result.instance, 1.2)
+    _bars(ax, result, names, ["undecided"] * len(names))
     return ax
 
 
-def _label_features(ax: Any, names: Sequence[str], instance: Any, statuses: Sequence[str]) -> None:
+def _beside(ax: Any) -> Any:
+    """Axes for the same features, in the right third of the space that `ax` had."""
+    if ax.get_subplotspec() is None:
+        return ax.inset_axes([1.05, 0, 0.42, 1], sharey=ax)
+    left, right = ax.get_subplotspec().subgridspec(1, 2, width_ratios=[7, 3])
+    ax.set_subplotspec(left)
+    return ax.figure.add_subplot(right, sharey=ax)
+
+
+def _feature_axes(ax: Any, names: Sequence[str], instance: Any, margin: float) -> Any:
     labels = [f"{literal(name, 32)} = {literal(show(instance[name]), 14)}" for name in names]
+    ax = axes(ax, 8 + 0.085 * max(map(len, labels), default=0), margin + 0.3 * len(names))
     ax.set_yticks(range(len(names)), labels)
     ax.set_ylim(max(len(names), 1) - 0.4, -0.6)
     ax.tick_params(left=False)
     if rest := len(instance) - len(names):
         ax.set_ylabel(f"{findings.counted(rest, 'more feature')} not shown", fontsize="small")
+    return ax
 
 
 def _bars(ax: Any, shown: Scores, names: Sequence[str], statuses: Sequence[str]) -> None:
@@ -87,6 +97,7 @@ def _mark_issues(ax: Any, found: Audit, names: Sequence[str]) -> None:
                 va="center",
                 fontsize="small",
                 fontweight="bold",
+                color=COLOURS["irrelevant"] if name in found.irrelevant else "black",
             )
     if marks:
         low, high = ax.get_xlim()
@@ -113,6 +124,7 @@ def _legend(ax: Any, statuses: Sequence[str]) -> None:
         bbox_to_anchor=(0, 0),
         bbox_transform=offset_copy(ax.transAxes, ax.figure, y=-34, units="points"),
         ncols=2,
+        columnspacing=1,
         frameon=False,
         fontsize="small",
     )

@@ -19,8 +19,8 @@ PROBES = 128
 
 
 def check(model: Any, parts: Parts, steps: Sequence[Any], kind: str) -> None:
-    random = np.random.default_rng(0)
-    columns = [_probes(model, feature, random) for feature in range(len(model.space))]
+    draws = np.random.default_rng(0).random((len(model.space), 3, PROBES))
+    columns = [_probes(model, feature, *own) for feature, own in enumerate(draws)]
     for feature, dtype in parts.dtypes.items():
         if isinstance(model.inputs[feature], Numbers):
             probes = columns[feature].astype(float)
@@ -53,7 +53,10 @@ def check(model: Any, parts: Parts, steps: Sequence[Any], kind: str) -> None:
     )
 
 
-def _probes(model: Any, feature: int, random: np.random.Generator) -> np.ndarray:
+def _probes(
+    model: Any, feature: int, pick: np.ndarray, side: np.ndarray, gap: np.ndarray
+) -> np.ndarray:
+    """One feature's probes, from three uniform draws for each."""
     domain, accepted = model.space.domains[feature], model.inputs[feature]
     if isinstance(domain, Finite):
         values = list(domain.values)
@@ -62,14 +65,14 @@ def _probes(model: Any, feature: int, random: np.random.Generator) -> np.ndarray
                 values.append(max(values, key=len) + "?")
             elif all(is_number(label) and not isinstance(label, bool) for label in values):
                 values.append(max(values) + 1)
-        probes = np.fromiter(values, object)[random.integers(len(values), size=PROBES)]
+        probes = np.fromiter(values, object)[(pick * len(values)).astype(int)]
     elif model.kind == "ensemble" and len(bounds := model.cells.bounds[feature]):
-        probes = bounds[random.integers(len(bounds), size=PROBES)]
-        probes = np.nextafter(probes, np.inf, out=probes, where=random.random(PROBES) < 0.5)
+        probes = bounds[(pick * len(bounds)).astype(int)]
+        probes = np.nextafter(probes, np.inf, out=probes, where=side < 0.5)
     else:
-        probes = random.normal(size=PROBES)
+        probes = 4 * pick - 2
     if accepted.missing and getattr(domain, "open", True):
-        probes[random.random(PROBES) < 0.06] = MISSING
+        probes[gap < 0.06] = MISSING
     return probes
 
 

@@ -111,13 +111,13 @@ class _Tests:
         ends = [
             end for low, high in self.splits.blanks for end in (np.nextafter(low, -np.inf), high)
         ]
-        # Complex numbers sort by column and then by limit, so each pair is pulled back once.
-        pairs = np.empty(len(chosen) + len(ends) * len(blank_columns), complex)
-        pairs.real = np.concatenate([column, np.repeat(blank_columns, len(ends))])
-        pairs.imag = np.concatenate([self.threshold[chosen], np.tile(ends, len(blank_columns))])
-        pairs, picks = np.unique(pairs, return_inverse=True)
-        indices = pairs.real.astype(np.intp)
-        pulled, owner = columns.pulled_back(indices, pairs.imag), columns.feature[indices]
+        indices = np.concatenate([column, np.repeat(blank_columns, len(ends))]).astype(np.intp)
+        limits = np.concatenate([self.threshold[chosen], np.tile(ends, len(blank_columns))])
+        # Each distinct pair of a column and a limit is pulled back once.
+        limits, ranks = np.unique(limits, return_inverse=True)
+        pairs, picks = np.unique(indices * len(limits) + ranks, return_inverse=True)
+        indices, ranks = np.divmod(pairs, max(len(limits), 1))
+        pulled, owner = columns.pulled_back(indices, limits[ranks]), columns.feature[indices]
         by_owner = np.argsort(owner, kind="stable")
         groups = np.split(by_owner, owner[by_owner].searchsorted(np.arange(1, len(columns.inputs))))
         bounds, cuts = [], np.empty(len(pairs), np.int32)

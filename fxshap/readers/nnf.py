@@ -83,7 +83,7 @@ def _d4(lines: list[_Line]) -> Circuit:
         order = list(TopologicalSorter(children).static_order())
     except CycleError as error:
         raise InputError(f"the arcs form a cycle through node {error.args[1][0]}") from None
-    gates, nodes = Gates(), {}
+    gates, nodes = Gates(), dict[int, int]()
     for node in order:
         parts = [
             gates.all_of([*(_literal(gates, literal) for literal in literals), nodes[child]])

@@ -68,6 +68,13 @@ def _forest(estimator: Any) -> Parts:
     splits = _splits(members, np.zeros(len(members), int))
     width = splits.values.shape[1]
     takes_missing = members[0]._support_missing_values(np.zeros((1, 1)))
+
+    def scores(table: Any) -> np.ndarray:
+        """The same as `predict_proba`, which spends most of its time in joblib."""
+        options = {} if hasattr(estimator, "estimators_") else {"check_input": True}
+        rows = estimator._validate_X_predict(table, **options)
+        return np.sum([member.tree_.predict(rows) for member in members], axis=0) / len(members)
+
     return Parts(
         estimator.n_features_in_,
         splits,
@@ -75,7 +82,7 @@ def _forest(estimator: Any) -> Parts:
         Decision(classes, width, divisor=len(members)),
         single=True,
         prepare=list if takes_missing else _without_missing,
-        scores=estimator.predict_proba if classes else estimator.predict,
+        scores=scores,
     )
 
 

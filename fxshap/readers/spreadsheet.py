@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 
 from fxshap.errors import InputError
@@ -10,17 +11,19 @@ from fxshap.readers import spreadsheet_cells as cells
 from fxshap.readers.spreadsheet_layout import Sheet, folded
 from fxshap.readers.tables import table_of_columns
 from fxshap.space import numbered
-from fxshap.values import MISSING, Value
+from fxshap.values import Value
 
 _OUTPUT = re.compile(r"output|out|result|prediction|f ?\(.*\)")
 _MAYBE_OUTPUT = re.compile(r"class|target|label|outcome|y|f")
-_REMARK = re.compile(r"|#|(.* )?id|row|index|no\.?|number|name|label|(note|comment|remark)s?")
+_REMARK = re.compile(r"#|(.* )?id|row|index|no\.?|number|name|(note|comment|remark)s?")
 
 
 def read_truth_table(text: str) -> Table:
     """Columns that only identify or annotate the rows are left out."""
-    sheet = Sheet.of_text(text)
+    sheet = Sheet.of_text(unicodedata.normalize("NFC", text))
     lines = list(sheet)
+    if not lines or sheet.width < 2:
+        raise InputError("a truth table needs rows, with a column for each feature and the output")
     names = sheet.header or [*numbered(sheet.width - 1), "output"]
     texts = [[line.cells[column].strip() for line in lines] for column in range(sheet.width)]
     places = [f"line {line.number}" for line in lines]
@@ -29,23 +32,22 @@ def read_truth_table(text: str) -> Table:
     columns = [
         _values(sheet.title(column), texts[column], places, mark) for column in (*inputs, output)
     ]
-    return table_of_columns([names[column] for column in inputs], columns, places)
+    try:
+        return table_of_columns([names[column] for column in inputs], columns, places)
+    except InputError as error:
+        raise InputError(f"{error}; the output is taken from {sheet.title(output)}") from None
 
 
 def _roles(names: Sequence[str], texts: Sequence[Sequence[str]]) -> list[int]:
     """The columns of the features, and then that of the output.
 
-    A name alone does not overrule the plain reading of a complete table, since a feature may be
-    called `class` or `id`. Only a name such as `output` does.
+    Columns are left out only while there are too few rows for them all to be features, since a
+    feature may well be called `class` or `number`.
     """
     sizes = [len({_folded_value(text) for text in set(column)}) for column in texts]
-    rows, every = len(texts[0]), range(len(names))
+    rows = len(texts[0])
 
-    def is_remark(column: int) -> bool:
-        counts_rows = sizes[column] == rows > 2 and column < len(names) - 1
-        return counts_rows or bool(_REMARK.fullmatch(names[column]))
-
-    def reading(columns: Sequence[int], outputs: re.Pattern[str]) -> list[int]:
+    def reading(columns: Sequence[int], outputs: re.Pattern[str] = _OUTPUT) -> list[int]:
         named = [column for column in columns if outputs.fullmatch(names[column])]
         last = named[-1:] or columns[-1:]
         return [*(column for column in columns if column not in last), *last]
@@ -53,15 +55,13 @@ def _roles(names: Sequence[str], texts: Sequence[Sequence[str]]) -> list[int]:
     def fits(columns: Sequence[int]) -> bool:
         return len(columns) > 1 and math.prod(sizes[column] for column in columns[:-1]) <= rows
 
-    plain = reading([column for column in every if names[column] or any(texts[column])], _OUTPUT)
-    if fits(plain) and all(names[column] for column in plain[:-1]):
-        return plain
-    trimmed = reading([c for c in plain[:-1] if not is_remark(c)] + plain[-1:], _OUTPUT)
-    bare = [column for column in plain if _OUTPUT.fullmatch(names[column]) or not is_remark(column)]
-    # In a table of x, y and z, y is a feature.
-    others = [] if {"x", "e"} & set(names) else [reading(bare, _MAYBE_OUTPUT)]
-    readings = [trimmed, reading(bare, _OUTPUT), *others]
-    return next(filter(fits, readings), readings[1] if len(bare) > 1 else plain)
+    every = [column for column, name in enumerate(names) if name] or list(range(len(names)))
+    counted = sizes[0] == rows > 2 and len(names) > 3
+    bare = [c for c in every if not _REMARK.fullmatch(names[c]) and not (c == 0 and counted)]
+    readings = [reading(every), reading(bare), reading([c for c in bare if names[c] != "label"])]
+    if not {"x", "e"} & set(names):  # beside those, y and f are features
+        readings.append(reading(bare, _MAYBE_OUTPUT))
+    return next(filter(fits, readings), readings[len(bare) > 1])
 
 
 def _folded_value(text: str) -> Value:
@@ -79,9 +79,11 @@ def _values(
         except InputError as error:
             place = f"{places[texts.index(text)]}, {title}"
             raise InputError(f"{place}: {str(error).partition(', or name')[0]}") from None
-        values[text] = cells.simplest(number) if number is not None else text or MISSING
+        values[text] = cells.simplest(number) if number is not None else text
+        if not text:
+            raise InputError(f"{places[texts.index(text)]}, {title}: the value is missing")
     truths = {text: cells.TRUTH.get(text.lower(), value) for text, value in values.items()}
-    if set(truths.values()) - {MISSING} == {0, 1}:
+    if set(truths.values()) <= {0, 1}:
         values = truths
     elif strays := [text for text, value in truths.items() if isinstance(value, str)]:
         numbers = sum(not isinstance(truths[text], str) for text in texts)

@@ -1,6 +1,7 @@
 """The value that a cell's text stands for, given the domain that it must lie in."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from fractions import Fraction
 
@@ -51,6 +52,10 @@ def number(text: str, file_mark: DecimalMark) -> Fraction | None:
     return number_in(text)
 
 
+def caseless(text: str) -> str:
+    return unicodedata.normalize("NFC", text).casefold()
+
+
 def simplest(exact: Fraction) -> Value:
     """An int or a float where one prints as the same number."""
     if exact.denominator == 1:
@@ -65,7 +70,8 @@ def reader(domain: Domain, file_mark: DecimalMark = lambda _: ".") -> Callable[[
 
     def read(cell: str) -> Value:
         text = cell.strip()
-        if isinstance(domain, Floats) and _PLAIN.fullmatch(text) and not _AMBIGUOUS.fullmatch(text):
+        is_plain = isinstance(domain, Floats) and _PLAIN.fullmatch(text)
+        if is_plain and (not _AMBIGUOUS.fullmatch(text) or file_mark(".") == "."):
             return domain.read(float(text))
         if text.lower() in ABSENT:
             return domain.read(MISSING)
@@ -81,7 +87,7 @@ def _finite_reader(domain: Finite, file_mark: DecimalMark) -> Callable[[str], Va
     labels = {value: value for value in domain.values if isinstance(value, str)}
     numeric = any(map(is_number, domain.values))
     # To a trained model, a label in another letter case is an unseen one.
-    folded = {} if domain.open else {label.casefold(): label for label in labels}
+    folded = {} if domain.open else {caseless(label): label for label in labels}
     if len(folded) < len(labels):
         folded = {}
     known = {show(v): v for v in domain.values if not _AMBIGUOUS.fullmatch(show(v))} | labels
@@ -90,8 +96,8 @@ def _finite_reader(domain: Finite, file_mark: DecimalMark) -> Callable[[str], Va
         if cell in known:
             return known[cell]
         text = cell.strip()
-        if text in known or text.casefold() in folded:
-            return known.get(text, folded.get(text.casefold()))
+        if text in known or caseless(text) in folded:
+            return known.get(text, folded.get(caseless(text)))
         if text.lower() in ABSENT:
             return domain.read(MISSING)
         value = TRUTH.get(text.lower(), number(text, file_mark)) if numeric else None

@@ -9,6 +9,7 @@ import io
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -22,6 +23,9 @@ DELIMITERS = (",", ";", "\t", "|")
 LINES_SEARCHED = 50
 MAX_LINE_CHARACTERS = 10_000_000
 
+_END = "\ud800"
+"""Follows the last line, where an open quote would swallow it. No UTF-8 text holds it."""
+
 
 class Line(NamedTuple):
     number: int
@@ -30,7 +34,7 @@ class Line(NamedTuple):
 
 def folded(name: str) -> str:
     """A column name without its letter case and spacing. LightGBM writes spaces as `_`."""
-    return " ".join(name.replace("_", " ").casefold().split())
+    return " ".join(cells.caseless(name).replace("_", " ").split())
 
 
 class Sheet:
@@ -93,14 +97,17 @@ class Sheet:
     def decimal_mark(self, columns: Sequence[int]) -> cells.DecimalMark:
         """The mark that the user named, or that the other numbers in these columns have."""
 
+        def proved(mark: str) -> bool:
+            lines = (line for line in self._lines(self.delimiter) if len(line.cells) >= self.width)
+            texts = (line.cells[column] for line in lines for column in columns)
+            return any(cells.decimal_mark(text) == mark for text in texts if mark in text)
+
         @cache
         def mark(seen: str) -> str | None:
-            texts = (line.cells[column] for line in self for column in columns)
-            marked = (text for text in texts if "," in text or "." in text)
-            marks = set(map(cells.decimal_mark, marked)) - {None}
-            if len(marks) == 1:
-                return marks.pop()
-            return "." if not marks and seen == "." and self.delimiter == "," else None
+            if seen == "." and self.delimiter == "," and not proved(","):
+                return "."
+            marks = list(filter(proved, ".,"))
+            return marks[0] if len(marks) == 1 else None
 
         return mark if self._decimal is None else lambda seen: self._decimal
 
@@ -111,6 +118,10 @@ class Sheet:
             with self._opened() as file:
                 rows = csv.reader(_bounded(file), delimiter=delimiter, skipinitialspace=True)
                 for row in rows:
+                    if row and row[-1].endswith(_END):
+                        if row != [_END]:
+                            raise csv.Error("the file ends inside a cell")
+                        return
                     if any(map(str.strip, row)) and not _is_remark(row):
                         yield Line(number, row)
                     number = rows.line_num + 1
@@ -123,10 +134,9 @@ class Sheet:
 
     def _layout(self, delimiter: str, wanted: set[str]) -> tuple[tuple[int, ...], str, Line | None]:
         """How well the delimiter fits, and the line at which the table then starts."""
-        try:
-            lines = list(islice(self._lines(delimiter), LINES_SEARCHED))
-        except InputError:
-            lines = []
+        lines: list[Line] = []
+        with suppress(InputError):  # if this delimiter wins, reading the rows raises it again
+            lines.extend(islice(self._lines(delimiter), LINES_SEARCHED))
         if not lines:
             return (), delimiter, None
         matches = [len(wanted.intersection(map(folded, line.cells))) for line in lines]
@@ -155,6 +165,7 @@ def _bounded(file: TextIO) -> Iterable[str]:
         if len(line) > MAX_LINE_CHARACTERS:
             raise LimitError(f"a line of CSV may have at most {MAX_LINE_CHARACTERS:,} characters")
         yield line
+    yield _END
 
 
 def _is_remark(row: Sequence[str]) -> bool:

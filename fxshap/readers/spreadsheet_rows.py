@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
 
-from fxshap.domains import Floats
+from fxshap.domains import Finite, Floats
 from fxshap.errors import InputError, listed
 from fxshap.files import FilePath
 from fxshap.readers import spreadsheet_cells as cells
@@ -73,6 +73,8 @@ class RowFile:
 def open_sheet(path: FilePath, space: Space, decimal: str | None = None) -> Sheet:
     with _naming(path):
         sheet = Sheet.of_file(path, space.names, decimal)
+        if sheet.header and _is_row(sheet.header, space):
+            sheet.header = None
         # pandas writes 0,1,2 above columns without names.
         if sheet.header is None and space.size == math.inf:
             first = [cell.strip() for cell in next(iter(sheet)).cells]
@@ -84,6 +86,22 @@ def open_sheet(path: FilePath, space: Space, decimal: str | None = None) -> Shee
                     )
                 sheet.header = first
         return sheet
+
+
+def _is_row(texts: Sequence[str], space: Space) -> bool:
+    """Whether a first line with labels in it holds values, and not names."""
+    if len(texts) != len(space) or set(map(folded, texts)) & set(map(folded, space.names)):
+        return False
+    try:
+        values = [cells.reader(d)(text) for d, text in zip(space.domains, texts, strict=True)]
+    except InputError:
+        return False
+    # An open domain takes any label, a column's name too.
+    return all(
+        d.encode(value) != -1
+        for d, value in zip(space.domains, values, strict=True)
+        if isinstance(d, Finite)
+    )
 
 
 @contextmanager

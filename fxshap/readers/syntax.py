@@ -199,7 +199,7 @@ class _Parser:
             self.operands.append(self.names[token.value])
 
     def _after_operand(self, token: _Token) -> bool:
-        """Take an operator, a comma or a closing bracket. Returns whether an operand must follow."""
+        """Take an operator, a comma or a closing bracket. Says whether an operand must follow."""
         if token.kind in _INFIX:
             self._infix(token)
             return True

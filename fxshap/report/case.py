@@ -54,7 +54,8 @@ class Case:
     def of(problem: Problem, audit: Audit | None = None) -> "Case":
         """The usual report: a rule, a counterexample and the audit."""
         found = list(answers(problem, Questions()))
-        return Case(problem.instance, problem.prediction, found, audit or full_audit(problem))
+        audit = full_audit(problem) if audit is None else _with_necessity(problem, audit)
+        return Case(problem.instance, problem.prediction, found, audit)
 
     @property
     def complete(self) -> bool:
@@ -74,7 +75,10 @@ def full_audit(
     """An audit that tells necessary features from the other relevant ones."""
     if len(problem.space) <= RANKED_FEATURES if rankings is None else rankings:
         return problem.audit(scores, tolerance, rankings=True)
-    audit = problem.audit(scores, tolerance)
+    return _with_necessity(problem, problem.audit(scores, tolerance))
+
+
+def _with_necessity(problem: Problem, audit: Audit) -> Audit:
     try:
         return replace(audit, necessary=problem.necessary())
     except Undecided as error:

@@ -1,5 +1,6 @@
 """What an audit found, in the words that the text, the page and the plots share."""
 
+import re
 from fractions import Fraction
 
 from fxshap.audit import Audit
@@ -122,6 +123,11 @@ def short_fraction(number: Value) -> str:
     """A fraction that is short enough to read, or else nothing."""
     text = show(number) if isinstance(number, Fraction) and number.denominator > 1 else ""
     return text if len(text) <= _LONGEST_FRACTION else ""
+
+
+def clauses(rule: str) -> list[str]:
+    """The places at which a long rule is best broken."""
+    return re.split(" (?=(?:AND|THEN|TO GET) )", rule)
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,8 +1,10 @@
 """A summary of many rows' audits, in memory that does not grow with the rows."""
 
 import heapq
+import random
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +13,7 @@ from fxshap.audit import Audit
 from fxshap.errors import InputError
 from fxshap.issues import MEANINGS, NAMES
 from fxshap.report import findings
+from fxshap.scores import Scores
 
 CELLS = (
     "relevant",
@@ -24,7 +27,7 @@ CELLS = (
 
 RELEVANT, IRRELEVANT, UNDECIDED, UNSCORED, SCORED, TOP = range(len(CELLS))
 
-MAP_ROWS = 320
+MAP_ROWS = 640
 ROWS_KEPT = 100
 
 
@@ -40,7 +43,7 @@ class Standing(NamedTuple):
 
 
 class Tally:
-    """Counts cover every row. The `map` has every `stride`-th one."""
+    """Counts cover every row. The `map` has one out of each `stride` rows in turn."""
 
     def __init__(self, features: Sequence[str]) -> None:
         self.features = list(features)
@@ -48,9 +51,10 @@ class Tally:
         self.rows = self.misled = self.open = 0
         self.issues: Counter[str] = Counter()
         self.undecided: Counter[str] = Counter()
-        self.stride = 1
+        self.stride, self._lots = 1, random.Random(0)
         self.map: list[np.ndarray] = []
-        self.scores: str | None = None
+        self._first: Scores | None = None
+        self._one_target = True
         self.given = False
         self.deviation: float | None = None
         self.notes: dict[str, None] = {}
@@ -83,10 +87,10 @@ class Tally:
         return _required(tally)
 
     def add(self, audit: Audit) -> None:
-        if self.scores is None and audit.scores is not None:
-            scores, self.given = audit.scores, audit.scores.method == "given"
-            # The class that is scored may change from row to row.
-            self.scores = scores.description.replace(f" for class {scores.target}", "")
+        if audit.scores is not None:
+            self._first = self._first or audit.scores
+            self._one_target &= audit.scores.target == self._first.target
+            self.given = audit.scores.method == "given"
         if audit.exact_scores is not None:
             self.deviation = max(self.deviation or 0, audit.deviation or 0)
         if audit.notes and len(self.notes) < 5:
@@ -109,15 +113,23 @@ class Tally:
                 cells[self._positions[name]] = cell
         column = np.array(cells, np.uint8)
         self._counts[np.arange(len(column)), column] += 1
-        if self.rows % self.stride == 0:
-            self.map.append(column)
-        if len(self.map) > MAP_ROWS:
-            self.map, self.stride = self.map[::2], 2 * self.stride
+        self._sample(column)
         self.rows += 1
         self.misled += bool(issues)
         self.open += bool(undecided or row.undecided)
         self.issues.update(list(issues))
         self.undecided.update(undecided)
+
+    def _sample(self, column: np.ndarray) -> None:
+        """Lots are drawn, since a fixed step would fall in with a truth table's own rhythm."""
+        if self.rows == MAP_ROWS * self.stride:
+            pairs = zip(self.map[::2], self.map[1::2], strict=True)
+            self.map, self.stride = list(map(self._lots.choice, pairs)), 2 * self.stride
+        earlier = self.rows % self.stride
+        if not earlier:
+            self.map.append(column)
+        elif self._lots.random() * (earlier + 1) < 1:
+            self.map[-1] = column
 
     def gravest(self, most: int = ROWS_KEPT) -> list[tuple[int, Audit]]:
         """Row numbers with their audits, those with the gravest issues first."""
@@ -150,6 +162,15 @@ class Tally:
             f"{subject} mislead{s} on {self.misled:,} of {rows} ({self.share(self.misled)}). "
             f"On {self.issues[worst]:,}, {MEANINGS[worst]}.{rest}"
         )
+
+    @property
+    def scores(self) -> str | None:
+        """What the scores are."""
+        if self._first is None:
+            return None
+        if self._one_target:
+            return self._first.description
+        return f"{replace(self._first, target=None).description}, for each row's predicted class"
 
     def remarks(self) -> list[str]:
         lines = [] if self.scores is None else [f"Scores: {self.scores}."]

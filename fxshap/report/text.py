@@ -11,6 +11,7 @@ from fxshap.values import Value, approximately, printable, show
 
 FEATURES_SHOWN = 40
 ROWS_SHOWN = 10
+_LONGEST_RULE = 98
 
 
 def table(
@@ -58,8 +59,17 @@ def prediction_text(prediction: Value) -> str:
 
 
 def answer_text(answer: Answer) -> str:
-    lines = [*answer.lines, *([f"Undecided: {answer.undecided}."] if answer.undecided else [])]
+    lines = [part for line in answer.lines for part in _rule_lines(line)]
+    lines += [f"Undecided: {answer.undecided}."] if answer.undecided else []
     return paragraph([f"{answer.heading}:", *(f"  {line}" for line in lines)])
+
+
+def _rule_lines(rule: str) -> list[str]:
+    """A long rule gets a line for each condition."""
+    if len(rule) <= _LONGEST_RULE:
+        return [rule]
+    first, *rest = findings.clauses(rule)
+    return [first, *(f"  {part}" for part in rest)]
 
 
 def audit_body(audit: Audit) -> str:

@@ -1,9 +1,7 @@
 """What the model-agnostic games share: mixed rows, their payoffs, and sums of many rationals."""
 
 import math
-from fractions import Fraction
-from numbers import Rational
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from gmpy2 import mpq
@@ -14,6 +12,7 @@ from fxshap.models.base import Model
 from fxshap.shapley.base import Payoff, Shares
 from fxshap.shapley.distribution import Distribution
 from fxshap.space import Point, Rows
+from fxshap.values import fraction
 
 MAX_LISTED_FEATURES = 20
 ROWS_AT_ONCE = 1 << 13
@@ -107,15 +106,3 @@ def _in_slices(operation: np.ufunc, left: np.ndarray, right: np.ndarray) -> np.n
         part = slice(start, start + step)
         result[part] = operation(left[part], right[part])
     return result
-
-
-@Rational.register
-class _LowestTerms(NamedTuple):
-    numerator: int
-    denominator: int
-
-
-def fraction(number: Any) -> Fraction:
-    """An `mpq` as a `Fraction`, without Python's quadratic search for a common factor."""
-    terms: Any = _LowestTerms(int(number.numerator), int(number.denominator))
-    return Fraction(terms)

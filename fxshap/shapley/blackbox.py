@@ -1,14 +1,10 @@
-"""Exact SHAP of a black box: call it on every mix of the instance with every background row.
-
-Its outputs are binary fractions, so they add exactly in limbs of 30 bits.
-"""
+"""Exact SHAP of a black box: call it on every mix of the instance with every background row."""
 
 import itertools
 import math
 from fractions import Fraction
 
 import numpy as np
-from gmpy2 import mpq
 
 from fxshap.errors import LimitError
 from fxshap.models.base import Model
@@ -16,19 +12,18 @@ from fxshap.shapley.agnostic_values import (
     MAX_LISTED_FEATURES,
     ROWS_AT_ONCE,
     bits,
-    fraction,
     mixed,
     payoffs,
     rational_shares,
 )
 from fxshap.shapley.base import Game, Payoff, Shares
 from fxshap.shapley.distribution import Distribution
+from fxshap.shapley.whole import exact_sums
 from fxshap.space import Point
-from fxshap.values import whole_numbers
+from fxshap.values import fraction, whole_numbers
 
 MAX_CALLS = 1 << 25
 _MOST_POINTS = 1 << 17
-_LIMB = 30
 _WAY_OUT = "ask for an estimate, as in samples=2000"
 
 
@@ -78,10 +73,4 @@ class BlackboxGame(Game):
         others = self.rows.take(np.tile(np.arange(len(self.rows)), len(sets)))
         own, fixed = self.model.space.rows_of([point]), np.repeat(sets, len(self.rows), axis=0)
         paid = payoffs(self.model, self.payoff, mixed(own, others, fixed)).reshape(len(sets), -1)
-        totals = np.full(len(sets), mpq(0), object)
-        while largest := np.abs(paid).max():
-            power = math.frexp(largest)[1] - _LIMB
-            limb = np.trunc(np.ldexp(paid, -power))
-            paid -= np.ldexp(limb, power)
-            totals += (limb.astype(np.int64) @ self.weights).astype(object) * mpq(2) ** power
-        return totals / self.unit
+        return exact_sums(paid, self.weights) / self.unit

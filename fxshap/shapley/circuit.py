@@ -11,11 +11,9 @@ from fxshap.shapley.distribution import Distribution
 def build(model: Circuit, distribution: Distribution, payoff: Payoff) -> Game:
     if distribution.is_product and (small := tabulated(model)) is not None:
         return table.build(small, distribution, payoff)
-    from fxshap.encodings.compiler import compiled
-    from fxshap.shapley import arithmetic
+    from fxshap.encodings.compiler import counting_circuit
     from fxshap.shapley.counter import CountingGame
 
     if payoff.indicator and (paid := where_similar(model, payoff.indicator)).root != model.root:
         model = paid
-    circuit = arithmetic.of_structure(model) or arithmetic.of_diagram(compiled(model))
-    return CountingGame(circuit, distribution)
+    return CountingGame(counting_circuit(model), distribution)

@@ -22,7 +22,6 @@ from fxshap.shapley.agnostic_values import (
     bits,
     exact_payoff,
     exact_payoffs,
-    fraction,
     payoffs,
     rational_shares,
     weighted_rows,
@@ -33,7 +32,7 @@ from fxshap.shapley.conditional_nearby import NearbyGame, agreement
 from fxshap.shapley.distribution import Distribution
 from fxshap.shapley.sampling import Sampling
 from fxshap.space import Point, Rows
-from fxshap.values import whole_numbers
+from fxshap.values import fraction, whole_numbers
 
 MOST_LEVELS = 20
 
@@ -55,7 +54,8 @@ def continuous_columns(distribution: Distribution) -> np.ndarray:
     for domain, column in zip(distribution.space.domains, distribution.data.matrix.T, strict=True):
         values = np.unique(column[~np.isnan(column)])
         levels = distribution.weights or 2 * len(values) <= len(column) or not (values % 1).any()
-        continuous.append(not (isinstance(domain, Finite) or (len(values) <= MOST_LEVELS and levels)))
+        few = len(values) <= MOST_LEVELS
+        continuous.append(not (isinstance(domain, Finite) or (few and levels)))
     return np.array(continuous, bool)
 
 

@@ -13,17 +13,19 @@ from functools import cached_property
 
 import numpy as np
 
+from fxshap import deadline
+from fxshap.encodings.arithmetic import FIRST_LEAF, MINUS_ONE, ONE, Arithmetic
 from fxshap.errors import LimitError
 from fxshap.shapley import modular, registers
-from fxshap.shapley.arithmetic import FIRST_LEAF, MINUS_ONE, ONE, Arithmetic
 from fxshap.shapley.base import Game, Shares
 from fxshap.shapley.distribution import Distribution
 from fxshap.space import Point, Rows
 from fxshap.values import whole_numbers
 
 MAX_OPERATIONS = 2 * 10**12
-_CELLS = 1 << 21  # of memory that one run should stay within
-_FEWEST_LANES, _MOST_LANES = 8, 2048
+_BYTES = 1 << 24  # of memory that one run should stay within
+_VECTOR, _MOST_LANES = 32, 2048  # the compiled loop is quick only for multiples of the first
+_ROWS_PER_SLICE = 1 << 17
 
 
 class CountingGame(Game):
@@ -138,28 +140,35 @@ class CountingGame(Game):
         weights: np.ndarray,
         prime: int,
     ) -> np.ndarray:
-        """The results (rows) for each column of leaves, summed over the points with their weights."""
+        """The results (rows) for each column of leaves, as weighted sums over the points."""
         size, leaves, columns = self.circuit.size, len(means), means.shape[1]
         results = 2 * size + leaves
         height = results + self.count + 2
-        lanes = min(_MOST_LANES, max(_FEWEST_LANES, _CELLS // height // 8 * 8))
-        across = min(len(points), lanes)
-        along = min(columns, lanes // across)
-        totals = np.zeros((self.count + 1, columns))
-        store = np.empty(height * along * across)
-        for column in range(0, columns, along):
-            for point in range(0, len(points), across):
-                some, at = slice(column, column + along), slice(point, point + across)
-                shape = height, min(along, columns - column), len(points[at])
-                memory = store[: math.prod(shape)].reshape(shape)
-                memory[:] = 0
-                memory[ONE], memory[MINUS_ONE], memory[-1] = 1, -1, points[at]
-                memory[FIRST_LEAF : FIRST_LEAF + leaves] = means[:, some, None]
-                memory[2 * size : results] = slopes[:, some, None]
-                memory[size + self.circuit.root] = weights[at]
-                run(self._program, memory.reshape(height, -1), prime)
-                totals[:, some] += memory[results:-1].sum(axis=2)
+        dtype = np.dtype(np.float32 if prime else float)
+        fitting = _BYTES // (dtype.itemsize * height) // _VECTOR * _VECTOR
+        lanes = min(_MOST_LANES, max(_VECTOR, fitting), _padded(columns * len(points)))
+        store, totals = np.empty(height * lanes, dtype), np.zeros((self.count + 1, columns))
+        for start in range(0, columns * len(points), lanes):
+            width = min(lanes, _padded(columns * len(points) - start))
+            column, point = np.divmod(np.arange(start, start + width), len(points))
+            used, column = column < columns, np.minimum(column, columns - 1)
+            column = column[:1] if column[0] == column[-1] else column  # broadcasting is quicker
+            memory = store[: height * width].reshape(height, width)
+            for row in range(0, height, _ROWS_PER_SLICE):
+                deadline.check()
+                memory[row : row + _ROWS_PER_SLICE] = 0
+            memory[ONE], memory[MINUS_ONE], memory[-1] = 1, -1, points[point]
+            memory[FIRST_LEAF : FIRST_LEAF + leaves] = means[:, column]
+            memory[2 * size : results] = slopes[:, column]
+            memory[size + self.circuit.root] = weights[point] * used
+            run(self._program, memory, prime)
+            some, firsts = np.unique(column, return_index=True)
+            totals[:, some] += np.add.reduceat(memory[results:-1], firsts, axis=1, dtype=float)
         return totals
+
+
+def _padded(lanes: int) -> int:
+    return lanes if lanes < _VECTOR // 4 else -(-lanes // _VECTOR) * _VECTOR
 
 
 def _gauss_legendre(count: int) -> tuple[np.ndarray, np.ndarray]:

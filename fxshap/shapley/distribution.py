@@ -131,7 +131,7 @@ def _marginal(space: Space, name: str, item: Any) -> Marginal:
     else:
         raise InputError(f"give the probabilities of {name!r} as a mapping from value to number")
     marginal = {value: rational(p, what) for value, p in pairs}
-    total = sum(marginal.values())
+    total = sum(marginal.values(), Fraction(0))
     if abs(total - 1) > _ROUNDING or min(marginal.values()) < 0:
         raise InputError(f"the probabilities of {name!r} must be at least 0 and sum to 1")
     return {value: p / total for value, p in marginal.items() if p}

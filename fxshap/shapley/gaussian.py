@@ -16,7 +16,6 @@ from fxshap.errors import InputError
 from fxshap.models.base import Model
 from fxshap.shapley.agnostic_values import (
     MAX_LISTED_FEATURES,
-    fraction,
     payoffs,
     rational_shares,
     rationals,
@@ -27,6 +26,7 @@ from fxshap.shapley.coalitions import shapley_values
 from fxshap.shapley.distribution import Distribution
 from fxshap.shapley.sampling import Sampling, prefixes
 from fxshap.space import Point, Rows
+from fxshap.values import fraction
 
 MAX_EXACT_FEATURES = 8
 _NOISE = 1e-9  # as a share of each variance
@@ -173,4 +173,5 @@ class LinearGame(Game):
             rest = bordered[:, 1:, 1:]
             removed = rest - bordered[:, 1:, :1] / bordered[:, :1, :1] * bordered[:, :1, 1:]
             bordered = np.concatenate([rest, removed])
+        bordered[-1] = intercept + slopes @ own  # so that the scores add up, whatever the noise
         return bordered.ravel()

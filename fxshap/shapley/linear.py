@@ -19,7 +19,7 @@ from fxshap.shapley import blackbox
 from fxshap.shapley.agnostic_values import fraction
 from fxshap.shapley.base import Game, Payoff, Shares
 from fxshap.shapley.distribution import Distribution
-from fxshap.shapley.trees.whole import exact_sums
+from fxshap.shapley.whole import exact_sums
 from fxshap.space import Point, Rows
 from fxshap.values import MISSING, Value, whole_numbers
 

@@ -13,6 +13,7 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
+from gmpy2 import mpq
 
 from fxshap import deadline
 from fxshap.encodings import arithmetic
@@ -25,7 +26,7 @@ from fxshap.shapley.base import Game, Payoff, Shares
 from fxshap.shapley.counter import CountingGame
 from fxshap.shapley.distribution import Distribution
 from fxshap.space import Point, Rows
-from fxshap.values import Value, whole_numbers
+from fxshap.values import Value, fraction, whole_numbers
 
 MAX_EDGES = 1 << 20
 
@@ -105,11 +106,9 @@ class _Threshold:
 
     def __init__(self, model: Linear, rival: Rival, groups: Sequence[Any]) -> None:
         def signed(sums: Sequence[Any]) -> Fraction:
-            return sum(
-                sign * Fraction(*map(int, sums[k].as_integer_ratio())) for k, sign in rival.signs
-            )
+            return fraction(sum(sign * mpq(sums[k]) for k, sign in rival.signs))
 
-        gap = Fraction(*map(int, rival.bound.as_integer_ratio())) - signed(model.intercept.tolist())
+        gap = fraction(rival.bound) - signed(model.intercept.tolist())
         whole = iter(whole_numbers([gap, *(signed(sums) for alike in groups for sums in alike)])[0])
         self.need = next(whole) + (not rival.ties)
         self.terms = [[next(whole) for _ in alike] for alike in groups]

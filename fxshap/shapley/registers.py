@@ -1,7 +1,8 @@
 """A machine with one instruction, multiply-and-add, run on many lanes at once.
 
-Lanes are float64. Modulo a prime below 2**24 every product is exact, and the processor's vector
-units do the work. The one kernel runs as numpy on whole rows while that is quicker than loading numba.
+Residues modulo a prime below 2**24 are stored as float32 and multiplied as float64, both exactly,
+so the processor's vector units do the work. The one kernel runs as numpy on whole rows while that
+is quicker than loading numba.
 """
 
 from collections.abc import Callable, Iterable
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from fxshap import deadline
+from fxshap.jit import borrowing
 
 _WORK_PER_SLICE = 1 << 22
 _INTERPRETED_STEP = 1500  # what one numpy step costs, in lanes
@@ -29,7 +31,7 @@ def _execute(steps: np.ndarray, memory: np.ndarray, prime: float, inverse: float
     for step in range(len(steps)):
         target, left, right = memory[steps[step, 0]], memory[steps[step, 1]], memory[steps[step, 2]]
         for lane in _lanes(len(target)):
-            total = target[lane] + left[lane] * right[lane]
+            total = target[lane] + np.float64(left[lane]) * right[lane]
             target[lane] = total - np.rint(total * inverse) * prime
 
 
@@ -37,10 +39,8 @@ def _execute(steps: np.ndarray, memory: np.ndarray, prime: float, inverse: float
 def _compiled() -> Any:
     from numba.extending import overload
 
-    from fxshap.jit import kernel
-
     overload(_lanes, inline="always")(lambda count: lambda count: range(count))
-    return kernel(_execute)
+    return borrowing(_execute)
 
 
 def runner(steps: int, lanes: int, runs: int) -> Runner:

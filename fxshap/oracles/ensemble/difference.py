@@ -1,4 +1,4 @@
-"""Trees for what a feature's change gains: the sums at a point, less the sums with it changed back."""
+"""Trees for what a feature's change gains: the sums at a point, less those with it put back."""
 
 import numpy as np
 

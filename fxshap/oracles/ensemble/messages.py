@@ -51,7 +51,7 @@ def state_of(net: Network, memory: np.ndarray) -> State:
 def sweep(
     net: Network, state: State, scratch: Scratch, charges: np.ndarray, home: np.ndarray, need: int
 ) -> int:
-    """Update each feature once, and return the bound. What cannot reach `need` is closed on the way.
+    """Update each feature once, and return the bound. What cannot reach `need` is closed.
 
     A slot costs its `charges`. Among equal slots a feature chooses the one nearest its `home`.
     """

@@ -1,12 +1,12 @@
 """The live trees as a network of options and features, which `search` maximises over.
 
 A tree is worth the best of its *options* that the point satisfies. An option is a subtree of one
-value, with the tests above it; a test is dropped where failing it leads to no less. The tree's least
-value is an option without tests.
+value, with the tests above it; a test is dropped where failing it leads to no less. The tree's
+least value is an option without tests.
 
 A feature's *slots* are its runs of allowed cells that no test tells apart. A *link* joins a tree to
-a feature, and cuts the slots into the *segments* that this tree tells apart. A *run* is a range of a
-link's segments that one option accepts; an option without runs in a link accepts them all.
+a feature, and cuts the slots into the *segments* that this tree tells apart. A *run* is a range of
+a link's segments that one option accepts; an option without runs in a link accepts them all.
 """
 
 from typing import NamedTuple

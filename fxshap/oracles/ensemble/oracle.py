@@ -1,6 +1,7 @@
-"""The ensemble oracle for one sample: the compiled search, with each point replayed on the model."""
+"""The ensemble oracle for one sample: the compiled search, with its points replayed."""
 
 from collections.abc import Sequence
+from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from fxshap.domains import Domain
 from fxshap.masks import members
 from fxshap.models.ensemble import Ensemble
-from fxshap.oracles.base import Closest, Counterexample, Known, Oracle, Pivots, Proof
+from fxshap.oracles.base import Closest, Counterexample, Geometry, Known, Pivots, Proof
 from fxshap.oracles.ensemble import paths
 from fxshap.oracles.ensemble.boxes import Boxes, Outcome
 from fxshap.oracles.ensemble.scaled import Clause, ScaledTrees
@@ -17,7 +18,7 @@ from fxshap.sample import Sample
 from fxshap.space import Point
 
 
-class EnsembleOracle(Oracle):
+class EnsembleOracle(Geometry):
     """`scaled` is `plain` with a clause for each tie that the library decided the other way."""
 
     def __init__(
@@ -76,12 +77,12 @@ class EnsembleOracle(Oracle):
 
         return PivotSearch(self, known)
 
-    def closest(self, fixed: int, norm: float) -> Closest | None:
+    def closest(self, fixed: int, norm: float, radius: Fraction | None) -> Closest | None:
         from fxshap.oracles.ensemble.regions import closest
 
         return closest(self, fixed, norm)
 
-    def widen(self, fixed: list[int]) -> dict[int, Domain] | None:
+    def widen(self, fixed: list[int]) -> dict[int, Domain]:
         from fxshap.oracles.ensemble.regions import widen
 
         return widen(self, fixed)

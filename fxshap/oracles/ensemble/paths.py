@@ -14,7 +14,7 @@ def _left_cells(model: Ensemble, node: int) -> np.ndarray:
 
 
 def box_of_leaves(model: Ensemble, cells: np.ndarray) -> dict[int, np.ndarray]:
-    """For each feature that matters, the cells where every tree keeps the leaf it has at `cells`."""
+    """For each feature that matters, the cells where every tree keeps its leaf of `cells`."""
     trees, box = model.trees, {}  # type: ignore[var-annotated]
     for node in trees.roots.tolist():
         deadline.check()

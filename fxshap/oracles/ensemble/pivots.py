@@ -89,7 +89,7 @@ class PivotSearch:
                 heapq.heappush(waiting, child)
 
     def _witnesses(self, node: _Node, changed: int, kept: int) -> dict[int, int] | None:
-        """For each condition, a point that meets it here, with no further changes if that will do."""
+        """For each condition, a point that meets it here, with no more changes if possible."""
         allowed = self.oracle.allowed.copy()
         allowed[self._own[list(node.changed)]] = False
         witnesses = dict(node.witnesses)

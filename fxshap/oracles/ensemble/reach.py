@@ -1,7 +1,7 @@
-"""What is left of the trees inside a box: the nodes that still split, and the leaves still in reach.
+"""What is left of the trees inside a box: the nodes that still split, and the leaves in reach.
 
 A box is `fixed` (a bit for each feature, which then keeps its `own` cell) and `allowed` (a flag for
-each cell of the other features). `nodes` has a row for each node of the model; see the columns below.
+each cell of the other features). `nodes` has a row for each node, with the columns below.
 """
 
 import numpy as np

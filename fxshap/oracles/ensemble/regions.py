@@ -100,7 +100,7 @@ def widen(oracle: "EnsembleOracle", turns: list[int]) -> dict[int, Domain]:
             for line in lines:
                 reach = bisect_left(
                     range(len(line)), True, key=lambda n: not is_safe(feature, line[: n + 1])
-                )  # noqa: B023
+                )
                 spans[feature][line[:reach]] = True
             rest = [cell for cell in rest if cell == missing]
         groups = [rest] if rest else []

@@ -54,7 +54,7 @@ class RuledOracle(Oracle):
                 return self.counterexample(point)
 
     def _allowed_point(self, proposed: Point, cells: np.ndarray, fixed: int) -> Point | None:
-        """A point with the same leaves that meets the constraints, or else learn why there is none."""
+        """A point with the same leaves that meets the constraints, or learn why there is none."""
         box, encoding = paths.box_of_leaves(self.free.model, cells), self.solver.encoding
         pinned = [feature for feature in self._ruled if fixed >> feature & 1]
         sides = [

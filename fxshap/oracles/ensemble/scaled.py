@@ -66,7 +66,7 @@ class ScaledTrees(NamedTuple):
         )
 
     def goals(self, model: Ensemble, similar: Similarity) -> np.ndarray:
-        """Rows (plus, minus, need): the sum of output `plus`, less that of `minus`, reaches `need`."""
+        """Rows (plus, minus, need): the sum of output `plus` less that of `minus` is >= `need`."""
         base = [Fraction(number) * Fraction(self.scale) for number in model.base.tolist()]
         goals = []
         if model.decision.width > 1:
@@ -89,7 +89,8 @@ class ScaledTrees(NamedTuple):
 
     def with_clauses(self, clauses: Sequence[Clause]) -> "ScaledTrees":
         """Each clause becomes a chain of tests whose last leaf no sum can make up for."""
-        nodes, roots, sets, bias = [], [], [self.sets], []
+        nodes: list[tuple[int, ...]] = []
+        roots, sets, bias = [], [self.sets], []
         first, set_at = len(self.nodes), len(self.sets)
         for clause in clauses:
             roots.append(first + len(nodes))

@@ -3,8 +3,8 @@
 Each node sweeps (see `messages`) while that still pays, and tries the point that the features
 choose. If neither settles it, the node splits the feature that the trees dispute most.
 
-With `prices` for the cells, the point must also cost at most control[BUDGET]. The bound then charges
-each slot its price and credits the budget, which is a Lagrangian relaxation.
+With `prices` for the cells, the point must also cost at most control[BUDGET]. The bound then
+charges each slot its price and credits the budget, which is a Lagrangian relaxation.
 """
 
 import numpy as np

@@ -24,7 +24,7 @@ from fxshap.shapley.trees.finder import Finder
 from fxshap.shapley.trees.game import TreeGame
 from fxshap.shapley.trees.lanes import LANES, vectors
 from fxshap.shapley.trees.walk import FEATURE, PLACE
-from fxshap.shapley.trees.whole import shapley_divisor, shapley_unit, sums_by
+from fxshap.shapley.whole import shapley_divisor, shapley_unit, sums_by
 from fxshap.space import Rows
 from fxshap.values import Value, whole_numbers
 

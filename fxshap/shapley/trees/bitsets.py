@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
+from fxshap.jit import inlined
 from fxshap.shapley.trees.lanes import (
     LANES,
     bit_counts,
     floats,
-    lean_kernel,
     load,
     spread,
     store,
@@ -56,7 +56,7 @@ class Instances(NamedTuple):
 _NEW_GROUP, _MEMBER, _MET, _FAILED, LISTS = range(5)
 
 
-@lean_kernel
+@inlined
 def add_scores(
     steps: np.ndarray,
     sets: np.ndarray,
@@ -91,7 +91,7 @@ def add_scores(
     return step
 
 
-@lean_kernel
+@inlined
 def _split_background(step: np.ndarray, sets: np.ndarray, counts: np.ndarray, block: Block) -> int:
     """Find the rows that meet each of a step's two edges, and return the operations spent."""
     planes, meeting, set_at = block.planes, block.meeting, step[SET_AT]
@@ -113,7 +113,7 @@ def _split_background(step: np.ndarray, sets: np.ndarray, counts: np.ndarray, bl
     return span * bits * count
 
 
-@lean_kernel
+@inlined
 def _below(planes: np.ndarray, at: int, bits: int, limit: int) -> np.ndarray:
     """The rows whose cell is less than `limit`, comparing from the lowest bit up."""
     below = spread(0)
@@ -123,7 +123,7 @@ def _below(planes: np.ndarray, at: int, bits: int, limit: int) -> np.ndarray:
     return below
 
 
-@lean_kernel
+@inlined
 def _split_instances(step: np.ndarray, sets: np.ndarray, instances: Instances) -> None:
     """Test the instances, and find their groups below the step. Each group gets a `_MEMBER`."""
     cells, holds, lists = instances.cells, instances.holds, instances.lists
@@ -132,8 +132,8 @@ def _split_instances(step: np.ndarray, sets: np.ndarray, instances: Instances) -
     left, right = holds[unsigned(2 * depth + 2)], holds[unsigned(2 * depth + 3)]
     before, feature = holds[unsigned(step[PRIOR_PLACE])], unsigned(step[FEATURE])
     cut, missing, set_at = step[CUT], step[MISSING], step[SET_AT]
-    for key in range(unsigned(2 * old[rows])):
-        lists[_NEW_GROUP, key] = -1
+    for stale in range(unsigned(2 * old[rows])):
+        lists[_NEW_GROUP, stale] = -1
     for row in range(rows):
         cell = cells[row, feature]
         goes_left = sets[set_at + cell] if set_at >= 0 else (cell <= cut) | (cell == missing)
@@ -147,7 +147,7 @@ def _split_instances(step: np.ndarray, sets: np.ndarray, instances: Instances) -
     new[rows] = count
 
 
-@lean_kernel
+@inlined
 def _share_leaf(
     places: np.ndarray, table: np.ndarray, block: Block, instances: Instances, group: int
 ) -> None:
@@ -171,7 +171,7 @@ def _share_leaf(
         )
 
 
-@lean_kernel
+@inlined
 def _sort_by_failures(
     places: np.ndarray, met: np.ndarray, failed: np.ndarray, block: Block
 ) -> bool:
@@ -197,7 +197,7 @@ def _sort_by_failures(
     return True
 
 
-@lean_kernel
+@inlined
 def _weighted_count(block: Block, factors: np.ndarray, first: int, but: int) -> float:
     """The sum of factors[i] times the weight of `failing[first + i]`, less the set at `but`.
 

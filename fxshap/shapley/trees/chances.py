@@ -13,7 +13,7 @@ from fxshap.domains import Floats
 from fxshap.models.cells import Cells
 from fxshap.shapley.distribution import Distribution
 from fxshap.shapley.trees.walk import NODE, PRIOR_EDGE, PRIOR_PLACE, Walk
-from fxshap.shapley.trees.whole import big, whole_floats
+from fxshap.shapley.whole import big, whole_floats
 from fxshap.values import whole_numbers
 
 _STEPS_PER_SLICE = 2048
@@ -63,7 +63,8 @@ def cell_masses(cells: Cells, distribution: Distribution) -> Iterator[list[int]]
     """For each feature, integers in proportion to the probabilities of its cells."""
     if distribution.name == "independent":
         assert distribution.data is not None
-        weights = distribution.weights and np.array(whole_numbers(distribution.weights)[0], object)
+        given = distribution.weights
+        weights = None if given is None else np.array(whole_numbers(given)[0], object)
         for count, column in zip(cells.counts, cells.of_rows(distribution.data).T, strict=True):
             deadline.check()
             sums = np.zeros(count, int if weights is None else object)
@@ -87,7 +88,7 @@ def cell_masses(cells: Cells, distribution: Distribution) -> Iterator[list[int]]
 
 def _edge_masses(walk: Walk, sums: list[list[int]]) -> Iterator[int]:
     """The mass of each edge's cells, from each feature's running sums. Bit c stands for cell c."""
-    regions, tables = [-1] * walk.places, {}
+    regions, tables = [-1] * walk.places, dict[Any, Any]()
     for start in range(0, len(walk.steps), _STEPS_PER_SLICE):
         deadline.check()
         steps = walk.steps[start : start + _STEPS_PER_SLICE, : PRIOR_PLACE + 1]

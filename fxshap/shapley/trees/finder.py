@@ -3,10 +3,10 @@
 import numpy as np
 
 from fxshap.domains import Floats
+from fxshap.jit import inlined
 from fxshap.models.cells import Cells
 from fxshap.models.ensemble import Ensemble
 from fxshap.models.inputs import Numbers
-from fxshap.shapley.trees.lanes import lean_kernel
 from fxshap.space import Rows
 
 _ROWS_AT_ONCE = 64
@@ -34,7 +34,7 @@ class Finder:
         return self.cells.of_rows(rows)
 
 
-@lean_kernel
+@inlined
 def _find(
     bounds: np.ndarray,
     offsets: np.ndarray,

@@ -15,7 +15,7 @@ from fxshap.shapley.agnostic_values import fraction
 from fxshap.shapley.base import Game, Shares
 from fxshap.shapley.trees.finder import Finder
 from fxshap.shapley.trees.walk import Walk
-from fxshap.shapley.trees.whole import whole_floats
+from fxshap.shapley.whole import whole_floats
 from fxshap.space import Point
 from fxshap.values import Value
 

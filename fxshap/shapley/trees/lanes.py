@@ -14,8 +14,6 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from fxshap.jit import kernel
-
 LANES = 8
 
 _INT = ir.IntType(32)
@@ -32,13 +30,6 @@ class _Model(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Lanes) -> None:
         element = manager.lookup(kind.dtype).get_value_type()
         super().__init__(manager, kind, ir.VectorType(element, LANES))
-
-
-def lean_kernel(function: Callable[..., Any]) -> Any:
-    """A kernel that allocates nothing, so it can pass arrays on without counting references."""
-    compiled = kernel(function)
-    compiled.targetoptions.update(_nrt=False, forceinline=True)
-    return compiled
 
 
 def vectors(count: int, dtype: type) -> np.ndarray:

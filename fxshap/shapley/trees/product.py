@@ -25,7 +25,7 @@ from fxshap.shapley.distribution import Distribution
 from fxshap.shapley.trees.chances import Covers, Marginals
 from fxshap.shapley.trees.game import TreeGame
 from fxshap.shapley.trees.quadrature import Quadrature
-from fxshap.shapley.trees.whole import shapley_divisor, shapley_unit, sums_by
+from fxshap.shapley.whole import shapley_divisor, shapley_unit, sums_by
 from fxshap.space import Rows
 from fxshap.values import Value
 

@@ -10,11 +10,13 @@ The lanes of a vector hold eight points for one row or, in a batch, one point fo
 
 from functools import cache
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from fxshap import deadline
-from fxshap.shapley.trees.lanes import LANES, lean_kernel, load, store, total, vectors, where_left
+from fxshap.jit import inlined
+from fxshap.shapley.trees.lanes import LANES, load, store, total, vectors, where_left
 from fxshap.shapley.trees.walk import CUT, EDGE, FEATURE, MISSING, PLACE, PRIOR_PLACE, SET_AT, Walk
 
 # The vectors that take each step together. A tuple's length is a constant to the compiler.
@@ -60,7 +62,7 @@ def _gauss_rules(count: int, batch: bool) -> list[np.ndarray]:
     return [part.copy() for part in np.split(rule, rule.shape[1] // LANES, axis=1)]
 
 
-@lean_kernel
+@inlined
 def _add_scores(
     steps: np.ndarray,
     sets: np.ndarray,
@@ -93,7 +95,7 @@ def _add_scores(
         for step in range(np.uint64(first), np.uint64(end)):
             _descend(steps, sets, edges, stack, columns, rule, step, width, count)
             following = steps[step + np.uint64(1), PLACE] >> 1 if np.intp(step) + 1 < end else 0
-            done = step
+            done: Any = step
             for _ in range((steps[step, PLACE] >> 1) + 1 - following):
                 _ascend(steps, stack, columns, done, count)
                 done = np.uint64(steps[done, EDGE] >> 1)
@@ -105,7 +107,7 @@ def _add_scores(
                     scores[start + row, feature] += columns[2 * rows * feature + rows + row]
 
 
-@lean_kernel
+@inlined
 def _descend(
     steps: np.ndarray,
     sets: np.ndarray,
@@ -152,7 +154,7 @@ def _descend(
         store(stack, left + size + count + item, to_right)
 
 
-@lean_kernel
+@inlined
 def _ascend(
     steps: np.ndarray, stack: np.ndarray, columns: np.ndarray, step: int, count: int
 ) -> None:

@@ -43,7 +43,7 @@ class Walk:
         if self.width > MAX_PATH_FEATURES:
             raise LimitError(
                 f"a path of a tree tests {self.width:,} features, past the limit of "
-                f"{MAX_PATH_FEATURES:,}; fit shallower trees, or ask for an estimate with `samples=`"
+                f"{MAX_PATH_FEATURES:,}; fit shallower trees, or ask for an estimate with `samples`"
             )
 
     @staticmethod
