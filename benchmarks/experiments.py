@@ -6,14 +6,10 @@ draw that loads the libraries. The long runs are whole commands too, with one wo
 two, each worker on one thread; their outputs must be equal. They need two idle cores.
 """
 
-import os
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
-from time import perf_counter
 
-from measure import duration, print_table, ratio, seconds
+from measure import command, duration, print_table, ratio, seconds
 
 SAMPLES = [
     ("table", 8, 2000),
@@ -28,19 +24,8 @@ SAMPLES = [
 ]
 
 
-def command(*arguments):
-    """Its seconds, peak megabytes and output."""
-    start = perf_counter()
-    line = [sys.executable, "-m", "fxshap", *map(str, arguments)]
-    with subprocess.Popen(line, stdout=subprocess.PIPE) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, line
-    return perf_counter() - start, usage.ru_maxrss / 1024, output
-
-
 def census_line(*arguments):
-    taken, megabytes, _ = command("census", *arguments)
+    taken, megabytes, *_ = command("census", *arguments)
     return f"`fxshap census {' '.join(arguments)}`", duration(taken), f"{megabytes:.0f} MB"
 
 
@@ -52,7 +37,7 @@ def sampling_line(kind, n, samples):
 
 
 def workers_line(title, folder, *arguments):
-    (one, _, first), (two, _, second) = (
+    (one, _, first, _), (two, _, second, _) = (
         command(*arguments, "--jobs", jobs, "--store", folder / f"{arguments[0]}-{jobs}.jsonl")
         for jobs in (1, 2)
     )

@@ -17,15 +17,13 @@ Results go to results/families.csv, with three plots.
 
 import argparse
 import itertools
-import multiprocessing
 import re
 import sys
 import warnings
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from time import perf_counter
 
-from measure import RESULTS, duration, print_table, ratio, seconds
+from measure import RESULTS, duration, in_own_process, peak_megabytes, print_table, ratio, seconds
 
 ISSUES = ("I1", "I3", "I4", "I5", "I6")
 SIZES = (3, 4, 6, 8, 10, 12, 14, 16, 20, 30, 50, 100, 200, 500, 1000, 2000)
@@ -37,18 +35,6 @@ PEERS = {
     "Exact, 100 points": lambda n: 100 * 2**n,
     "Kernel, 100 points": lambda n: 100 * (2 * n + 2048),
 }
-
-
-def peak_megabytes():
-    """The peak since the last call."""
-    peak = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
-    Path("/proc/self/clear_refs").write_text("5")
-    return peak
-
-
-def in_own_process(function, *arguments):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
 
 
 def sizes_of(issue, largest):

@@ -1,9 +1,14 @@
 """What the benchmarks share: one thread, timing, and Markdown tables. Import it first."""
 
 import math
+import multiprocessing
 import os
+import re
 import statistics
+import subprocess
+import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 for _variable in ("OMP", "OPENBLAS", "MKL", "NUMBA"):
@@ -25,6 +30,29 @@ def median_seconds(work, repeats=5, budget=2.0):
     while len(times) < repeats and sum(times) < budget:
         times.append(seconds(work))
     return statistics.median(times)
+
+
+def peak_megabytes():
+    """This process's peak resident size since the last call. It needs Linux."""
+    peak = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+    Path("/proc/self/clear_refs").write_text("5")
+    return peak
+
+
+def in_own_process(function, *arguments):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def command(*arguments):
+    """An fxshap command's seconds, peak megabytes and output, and whether all was decided."""
+    peak_megabytes()  # a child starts from its parent's peak
+    start, line = time.perf_counter(), [sys.executable, "-m", "fxshap", *map(str, arguments)]
+    with subprocess.Popen(line, stdout=subprocess.PIPE) as process:
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    assert os.waitstatus_to_exitcode(status) in (0, 3), line
+    return time.perf_counter() - start, usage.ru_maxrss / 1024, output, not status
 
 
 def duration(value):

@@ -1,4 +1,4 @@
-"""Install from a wheel, with the core dependencies alone, and run the main job outside the checkout.
+"""Install a wheel, with the core dependencies alone, and run the main job outside the checkout.
 
 With --git it installs the last commit from a local git URL instead. The Python that runs this
 script is the one that is checked.
