@@ -2,7 +2,7 @@
 
 Needs: pip install shapiq
 
-Our time runs from the array to exact fractions. shapiq's `ExactComputer` is handed every value of the
+Our time runs from the array to exact fractions. shapiq's `ExactComputer` gets every value of the
 game for free, as a lookup, so only its own work is timed. The two must agree to 1e-12. A batch
 audit builds the explainer and the DataFrame too. Times are medians of up to five runs.
 """

@@ -13,9 +13,9 @@ where PyXAI took 89 ms on the first model. They are scaled by PyXAI's time on it
 """
 
 import argparse
-import json
 import math
 import pickle
+import re
 import statistics
 import subprocess
 from functools import cache
@@ -100,7 +100,8 @@ def ours(query, name, *shape, timeout=20, count=ROWS):
 def pyxai(name, *shape):
     job = pickle.dumps((fitted(name, *shape), rows_of(name), PATIENCE))
     line = [OPTIONS.pyxai, Path(__file__).with_name("pyxai_peer.py")]
-    return json.loads(subprocess.check_output(line, input=job).splitlines()[-1])
+    printed = subprocess.check_output(line, input=job).decode()
+    return list(map(float, re.search("^seconds:(.*)", printed, re.M)[1].split()))
 
 
 def title(name, kind, trees, depth):
@@ -122,7 +123,7 @@ def forests():
     )
     print_table("One AXp of a forest", ["Model", "fxshap", "PyXAI", "Lead"], lines)
     print(
-        f"\nLead: {statistics.geometric_mean(leads):.0f}x in geometric mean, least {min(leads):.0f}x."
+        f"\nLead: {statistics.geometric_mean(leads):.0f}x (geometric mean), least {min(leads):.0f}x."
     )
 
 

@@ -6,9 +6,9 @@ Each model gets a process of its own, in which its small size has loaded the ker
 - One call: the median over three rows, each a new problem of one explainer. It stops at a time-out.
 - Batch: from the model to the scores of 1000 rows, or to the audits of 10.
 - Cold: the command in a new process, on the saved model.
-Memory is the process's peak during the cell, which needs Linux. The peer is the shap package's exact
-explainer for the kind, with its set-up. On a slow peer's batch, its pace over some rows stands for
-all. `tree_shap.py` and `explanations.py` have the other peers.
+Memory is the process's peak during the cell, which needs Linux. The peer is the shap package's
+exact explainer for the kind, with its set-up. A slow peer's batch is extrapolated from three rows.
+`tree_shap.py` and `explanations.py` have the other peers.
 
 It ends with the ten slowest cells, and with how late any time-out came. All cells go to
 results/overview.csv.

@@ -1,9 +1,8 @@
 """Time PyXAI's `sufficient_reason`. `explanations.py` runs this in PyXAI's own environment.
 
-It reads a pickled forest and rows from stdin, and prints each row's seconds as JSON on its last line.
+It reads a pickled forest and rows from stdin, and prints each row's seconds on a line of its own.
 """
 
-import json
 import pickle
 import sys
 import time
@@ -11,7 +10,7 @@ import time
 from pyxai import Explaining, Learning
 
 forest, rows, patience = pickle.load(sys.stdin.buffer)
-model = Learning.ModelIO.import_models(forest, instances_type="tabular")
+_, model = Learning.ModelIO.import_models(forest, instances_type="tabular")
 model.learner_information.feature_names = [*(f"x{i + 1}" for i in range(len(rows[0]))), "label"]
 explainer = Explaining.initialize(model, features_type={"numerical": Learning.DEFAULT})
 times = []
@@ -22,4 +21,4 @@ for row in rows:
     times.append(min(time.perf_counter() - start, patience))
     if sum(times) > 3 * patience and len(times) % 2:
         break
-print("\n" + json.dumps(times))
+print("\nseconds:", *times)
