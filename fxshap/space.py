@@ -129,7 +129,9 @@ class Space:
     def rows(self, rows: Any) -> "Rows":
         """A DataFrame, a two-dimensional array or a sequence of rows, as `Rows`."""
         if isinstance(rows, Rows):
-            return rows if rows.space == self else self.rows_of(list(rows))
+            if rows.space is self or rows.space == self:
+                return rows
+            return self._from_columns(list(map(rows.column, range(len(self)))), range(len(rows)))
         if hasattr(rows, "columns"):
             chosen = self.columns(list(rows.columns))
             if chosen != list(range(rows.shape[1])):
@@ -206,6 +208,10 @@ class Space:
         matrix = np.empty((len(labels), len(self)))
         kept = {}
         for position, (domain, column) in enumerate(zip(self.domains, columns, strict=True)):
+            if isinstance(domain, Floats) and column.dtype.kind in "biuf":
+                matrix[:, position] = numbers = column.astype(float)
+                if not (np.isinf(numbers) | (numbers < domain.low) | (numbers > domain.high)).any():
+                    continue
             values, picks = self._distinct_values(position, column, labels)
             matrix[:, position] = np.array([domain.encode(value) for value in values])[picks]
             if isinstance(domain, Interval) or (isinstance(domain, Finite) and domain.open):
@@ -250,6 +256,13 @@ class Rows:
         """The rows at a slice, an index array or a Boolean mask."""
         kept = {position: column[numbers] for position, column in self.kept.items()}
         return Rows(self.space, self.matrix[numbers], kept)
+
+    def column(self, position: int) -> np.ndarray:
+        """One feature's values, in the user's terms."""
+        domain, encoded = self.space.domains[position], self.matrix[:, position]
+        if position in self.kept or not isinstance(domain, Finite):
+            return self.kept.get(position, encoded)
+        return np.fromiter(domain.values, object)[encoded.astype(np.intp)]
 
     def point(self, number: int) -> Point:
         values = self.matrix[number].tolist()

@@ -49,6 +49,16 @@ def test_xgboost(classes, suffix, tmp_path):
     assert (model.raw(model.cells.of_rows(model.space.rows(X))).ravel() == margins.ravel()).all()
 
 
+def test_xgboost_tree_weights_and_unknown_fields(tmp_path):
+    X, y = numeric_data()
+    estimator = XGBRegressor(**XGB, booster="dart", rate_drop=0.5).fit(X, y)
+    estimator.save_model(path := tmp_path / "model.json")
+    assert_same(fx.load(path), estimator, X)
+    path.write_text(path.read_text().replace('"weight_drop"', '"tree_weights"'))
+    with pytest.raises(fx.InputError, match="field 'tree_weights' is not supported"):
+        fx.load(path)
+
+
 @pytest.mark.parametrize("classes", [2, 3, None])
 def test_lightgbm(classes, tmp_path):
     X, y = mixed_data(classes, missing=0.1, categorical=True)

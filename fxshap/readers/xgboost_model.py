@@ -33,6 +33,8 @@ _LINKS = {
 }
 _LABEL_DTYPES = dict(enumerate(["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"], start=9))
 _VERSIONS = range(1, 4)
+_FIELDS = {"name", "gbtree", "model", "weight_drop", "cats", "gbtree_model_param"}
+_FIELDS |= {"iteration_indptr", "tree_info", "trees"}
 
 
 def read(estimator: Any, kind: str, data: Any, sparse: bool) -> Parts:
@@ -92,6 +94,8 @@ def _parts(document: dict[str, Any], task: str | None, data: Any) -> Parts:
         raise unsupported("an XGBoost model with more than one target")
     model, width = booster.get("gbtree", booster)["model"], int(settings["num_feature"])
     check_width(width)
+    if unknown := sorted({*booster, *model} - _FIELDS):  # a file has no predict to check against
+        raise unsupported(f"an XGBoost model with the field {unknown[0]!r}")
     objective = learner["objective"]["name"]
     decision = _decision(objective, int(settings["num_class"]), task)
     base = _base(settings["base_score"], objective, decision.width)
@@ -103,9 +107,10 @@ def _parts(document: dict[str, Any], task: str | None, data: Any) -> Parts:
             model["iteration_indptr"][rounds] if "iteration_indptr" in model else rounds * per_round
         )
     splits = _splits(model["trees"][:count], np.array(model["tree_info"][:count], int))
-    if "weight_drop" in booster:
-        weights = np.repeat(np.array(booster["weight_drop"][:count], np.float32), splits.sizes)
-        if task:  # an estimator predicts in place, where each tree's value passes through the base
+    if "weight_drop" in (holder := model if "weight_drop" in model else booster):
+        weights = np.repeat(np.array(holder["weight_drop"][:count], np.float32), splits.sizes)
+        # Before XGBoost 3.3, an estimator passes each tree's value through the base.
+        if task and booster["name"] == "dart":
             splits.values = (splits.values + np.float32(base[0])) - np.float32(base[0])
         splits.values = splits.values * weights[:, None]
     types = learner.get("feature_types", [])

@@ -7,6 +7,7 @@ import numpy as np
 
 _FORMATS = {b"i": ">b", b"U": ">B", b"I": ">h", b"l": ">i", b"L": ">q", b"d": ">f", b"D": ">d"}
 _NUMBERS = {marker: struct.Struct(code) for marker, code in _FORMATS.items()}
+_DTYPES = {marker: np.dtype(code) for marker, code in _FORMATS.items()}
 _CONSTANTS = {b"T": True, b"F": False, b"Z": None}
 _DEEPEST = 16
 
@@ -30,12 +31,6 @@ def loads(data: bytes) -> Any:
         at += size
         return data[at - size : at].decode()
 
-    def skip(marker: bytes) -> bool:
-        nonlocal at
-        found = data.startswith(marker, at)
-        at += found
-        return found
-
     def value(depth: int) -> Any:
         nonlocal at
         marker = data[at : at + 1]
@@ -46,9 +41,10 @@ def loads(data: bytes) -> Any:
             return array(depth + 1)
         if marker == b"{":
             fields = {}
-            while not skip(b"}"):
+            while data[at : at + 1] != b"}":
                 name = text()
                 fields[name] = value(depth + 1)
+            at += 1
             return fields
         if marker == b"S":
             return text()
@@ -60,18 +56,21 @@ def loads(data: bytes) -> Any:
 
     def array(depth: int) -> Any:
         nonlocal at
-        if skip(b"$"):
-            code = _FORMATS[data[at : at + 1]]
-            at += 2
+        marker = data[at : at + 1]
+        if marker == b"$":
+            code = _DTYPES[data[at + 1 : at + 2]]
+            at += 3
             size = count()
             numbers = np.frombuffer(data, code, size, at)
             at += numbers.nbytes
             return numbers
-        if skip(b"#"):
+        if marker == b"#":
+            at += 1
             return [value(depth) for _ in range(count())]
         items = []
-        while not skip(b"]"):
+        while data[at : at + 1] != b"]":
             items.append(value(depth))
+        at += 1
         return items
 
     return value(0)
