@@ -144,10 +144,11 @@ def compare(
     dependent = Explainer(model, distribution=distribution, **options).explain(row)
     with deadline.within(problem.engines.timeout):
         conditional, marginal = scores(dependent, distribution), scores(problem, "background")
-        return Comparison(problem.prediction, _kernel(problem, marginal), marginal, conditional)
+        kernel = kernel_scores(problem, marginal)
+    return Comparison(problem.prediction, kernel, marginal, conditional)
 
 
-def _kernel(problem: Problem, like: Scores) -> Scores:
+def kernel_scores(problem: Problem, like: Scores) -> Scores:
     """The shap package with its defaults. It sees row numbers, so any kind of value will do."""
     engines, space = problem.engines, problem.space
     rows, chances = weighted_rows(engines.distribution)

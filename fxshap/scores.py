@@ -49,10 +49,8 @@ class Scores(Mapping[str, Any], Displayed):
         kind = "exact" if self.exact else "estimated" if self.complete else "incomplete"
         if self.distribution is None:
             return f"{kind} {self.method}" if self.method != "given" else "the given scores"
-        target = "" if self.target is None else f" for class {show(self.target)}"
-        return (
-            f"{kind} {self.method} of the {self.output}{target}, {self.distribution} distribution"
-        )
+        subject = subject_of(self.output, self.target)
+        return f"{kind} {self.method} of {subject}, {self.distribution} distribution"
 
     def __str__(self) -> str:
         width = max(map(len, self), default=0)
@@ -69,3 +67,10 @@ class Scores(Mapping[str, Any], Displayed):
             data=np.array(values, float if numeric else object),
             feature_names=list(self),
         )
+
+
+def subject_of(output: str, target: Value = None) -> str:
+    """What is averaged, in words. The output "class" is a regressor's prediction too."""
+    if output == "class":
+        return "the prediction" if target is None else f"predicting {show(target)}"
+    return f"the {output}" + ("" if target is None else f" for class {show(target)}")

@@ -124,7 +124,7 @@ def _with_encoder(model: Any, features: Any) -> Any:
 
 
 def read_frame(path: FilePath, decimal: str | None = None, ignore: Sequence[str] = ()) -> Any:
-    """A CSV file as a DataFrame. A column that holds mostly numbers must hold nothing else."""
+    """A CSV file as a DataFrame. Truth words are 0 and 1; a stray word among numbers is refused."""
     import pandas
 
     try:
@@ -145,9 +145,8 @@ def _column(
 ) -> list[Value]:
     texts = [line.cells[column].strip() for line in lines]
     present = [text for text in texts[:_CELLS_TRIED] if text.lower() not in cells.ABSENT]
-    if 2 * sum(cells.number(text, lambda mark: mark) is not None for text in present) < len(
-        present
-    ):
+    words = [text for text in present if cells.number(text, lambda mark: mark) is None]
+    if 2 * len(words) > len(present) and not set(map(str.lower, words)) <= cells.TRUTH.keys():
         return [text or MISSING for text in texts]
     values = []
     for line, text in zip(lines, texts, strict=True):

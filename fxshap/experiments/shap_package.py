@@ -3,6 +3,7 @@
 import math
 import threading
 import warnings
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from fxshap.auditing import score_matrix
+from fxshap.comparison import kernel_scores
 from fxshap.domains import Floats
 from fxshap.engines import Engines
 from fxshap.errors import require
@@ -30,37 +32,37 @@ class ShapPackage:
         """`model` is the estimator as it was read, before any domain was narrowed."""
         self.estimator, self.engines = estimator, engines
         self.method = None if engines.data is None else "KernelExplainer"
-        shap, distribution = require("shap", "shap"), engines.distribution
+        require("shap", "shap")
         if (
             estimator is not None
             and all(isinstance(domain, Floats) for domain in model.space.domains)
-            and (engines.output, engines.target, distribution.weights) == ("score", None, None)
-            and distribution.name in ("background", "path")
+            and (engines.output, engines.target) == ("score", None)
+            and engines.distribution.name in ("background", "path")
+            and engines.distribution.weights is None
         ):
             name = "LinearExplainer" if model.kind == "linear" else "TreeExplainer"
-            with _global_state, warnings.catch_warnings(action="ignore"):
-                if getattr(shap, name).supports_model_with_masker(estimator, self._masker()):
-                    self.method = name
+            # shap's `supports_model_with_masker` turns down boosters that its explainer takes.
+            with _global_state, warnings.catch_warnings(action="ignore"), suppress(Exception):
+                self._explainer, self.method = self._built(name), name
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_explainer"}
 
-    def _masker(self) -> Any:
-        if self.engines.data is None or self.engines.distribution.name == "path":
-            return None
-        return require("shap", "shap").maskers.Independent(np.array(list(self.engines.data), float))
-
     @cached_property
     def _explainer(self) -> Any:
-        return getattr(require("shap", "shap"), str(self.method))(self.estimator, self._masker())
+        return self._built(str(self.method))
+
+    def _built(self, name: str) -> Any:
+        shap, data, masker = require("shap", "shap"), self.engines.data, None
+        if data is not None and self.engines.distribution.name == "background":
+            masker = shap.maskers.Independent(np.array(list(data), float))
+        return getattr(shap, name)(self.estimator, masker)
 
     def scores(self, problem: Problem) -> Scores:
         like = Scores({}, math.nan, None, "given", problem.instance, "given", exact=False)
         with _global_state, warnings.catch_warnings(action="ignore"):
             if self.method == "KernelExplainer":
-                from fxshap.comparison import _kernel
-
-                return _kernel(problem, like)
+                return kernel_scores(problem, like)
             unchecked = {"check_additivity": False} if self.method == "TreeExplainer" else {}
             values = self._explainer.shap_values(np.array([problem.point], float), **unchecked)
         (row,) = score_matrix(values, problem.engines, problem.space.rows_of([problem.point]))

@@ -23,7 +23,7 @@ from fxshap.issues import NAMES
 from fxshap.models.base import Model
 from fxshap.problem import Problem
 from fxshap.report.records import json_text, record
-from fxshap.scores import Scores
+from fxshap.scores import Scores, subject_of
 from fxshap.space import Rows
 
 DEFAULT_TIMEOUT = 10.0
@@ -133,7 +133,8 @@ def study(
         "study", parameters, auditor, len(checked), n_jobs=n_jobs, path=path, progress=progress
     )
     kind = "estimated" if any(r["estimated"] for r in records) else "exact"
-    description = f"{kind} SHAP of the {engines.output}, {engines.distribution.name} distribution"
+    subject = subject_of(engines.output, engines.target)
+    description = f"{kind} SHAP of {subject}, {engines.distribution.name} distribution"
     return Study(description, method, top, records)
 
 
