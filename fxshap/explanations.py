@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from decimal import Context
 from fractions import Fraction
 from typing import Any, Self
 
@@ -12,6 +13,11 @@ from fxshap.displayed import Displayed
 from fxshap.domains import Domain, Finite, Floats
 from fxshap.sample import Similarity
 from fxshap.values import Value, printable, show
+
+LONGEST_FRACTION = 13
+
+_ROUNDING = Context(prec=15)
+"""Enough digits to show on which side of a boundary a closest point lies."""
 
 
 class FeatureSet(frozenset[str]):
@@ -76,10 +82,10 @@ class CXp(Explanation):
 
     def __str__(self) -> str:
         changes = [
-            f"{name} from {show(self.instance[name])} to {show(self.witness[name])}"
+            f"{name} from {brief(self.instance[name])} to {brief(self.witness[name])}"
             for name in self
         ]
-        before, after = show(self.similar.prediction), show(self.outcome)
+        before, after = brief(self.similar.prediction), brief(self.outcome)
         return printable(f"CHANGE {' AND '.join(changes)} TO GET {after} instead of {before}")
 
 
@@ -96,6 +102,15 @@ class Adversarial:
     @property
     def attained(self) -> bool:
         return not self.tolerance
+
+
+def brief(value: Value) -> str:
+    """A fraction that is too long to read becomes a decimal, marked if that rounds it."""
+    text = show(value)
+    if not isinstance(value, Fraction) or value.denominator == 1 or len(text) <= LONGEST_FRACTION:
+        return text
+    rounded = _ROUNDING.normalize(_ROUNDING.divide(value.numerator, value.denominator))
+    return f"{rounded:g}" if rounded == value else f"about {rounded:g}"
 
 
 def _equation(name: str, value: Value) -> str:

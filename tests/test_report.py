@@ -4,6 +4,7 @@ import csv
 import itertools
 import json
 import sys
+from fractions import Fraction
 from html.parser import HTMLParser
 
 import matplotlib.pyplot as plt
@@ -153,3 +154,23 @@ def test_wide_letters_keep_columns_aligned():
         "年齢   1",
         "x     22",
     ]
+
+
+def test_the_text_says_each_issue_once():
+    audit = fx.families.tabular(1).audit()
+    assert len(audit.issues) > 1
+    for issue, sentence in audit.sentences().items():
+        (line,) = [line for line in str(audit).splitlines() if sentence in line]
+        assert issue in line
+
+
+def test_a_regressor_is_not_said_to_have_a_class():
+    assert "class" not in str(fx.families.lipschitz(1).audit())
+
+
+def test_a_long_fraction_prints_as_a_decimal_and_stays_exact():
+    outputs = [Fraction(1, 3), Fraction(2**60 + 1, 3 * 2**59), Fraction(1234567891, 10**9)]
+    changes = [fx.explain(fx.table([0, output]), [0], delta=0).cxp() for output in outputs]
+    printed = [str(change).split(" TO GET ")[1].split(" instead")[0] for change in changes]
+    assert printed == ["1/3", "about 0.666666666666667", "1.234567891"]
+    assert [change.outcome for change in changes] == outputs

@@ -1,16 +1,13 @@
 """`fxshap paper`: the paper's results, claimed beside computed."""
 
-from fractions import Fraction
 from typing import Any
 
 import click
 
 from fxshap.cli.output import Output, output_options
 from fxshap.errors import VerificationError
+from fxshap.explanations import brief
 from fxshap.report.text import paragraphs, table
-from fxshap.values import approximately, show
-
-_LONGEST_FRACTION = 24
 
 
 @click.command()
@@ -47,6 +44,4 @@ def _text(value: Any) -> str:
         return "{" + ", ".join(sorted(map(_text, value))) + "}"
     if isinstance(value, list | tuple):
         return "(" + ", ".join(map(_text, value)) + ")"
-    if isinstance(value, Fraction) and len(show(value)) > _LONGEST_FRACTION:
-        return f"about {approximately(value)}"
-    return show(value)
+    return brief(value)

@@ -4,6 +4,7 @@ import re
 from fractions import Fraction
 
 from fxshap.audit import Audit
+from fxshap.explanations import LONGEST_FRACTION
 from fxshap.scores import Scores
 from fxshap.values import Value, approximately, show
 
@@ -27,8 +28,6 @@ STATUSES = {
 
 GRAVEST_FIRST = ("I5", "I4", "I2", "I3", "I6", "I1")
 
-_LONGEST_FRACTION = 13
-
 
 def status(audit: Audit, name: str) -> str:
     if audit.necessary is not None and name in audit.necessary:
@@ -51,15 +50,11 @@ def gravest(audit: Audit) -> str | None:
     return next((issue for issue in GRAVEST_FIRST if issue in audit.issues), None)
 
 
-def label(scores: Scores) -> str:
-    return "given" if scores.method == "given" else scores.method
-
-
 def verdict(audit: Audit) -> str:
     given = audit.scores is not None and audit.scores.method == "given"
     subject, s = ("The given scores", "") if given else ("SHAP", "s")
     if issue := gravest(audit):
-        return f"{subject} mislead{s} here: {audit.sentences()[issue]}."
+        return f"{subject} mislead{s} here: {audit.sentences()[issue]} ({issue})."
     if audit.undecided_issues:
         return f"Undecided: no issue is proved, but {', '.join(audit.undecided_issues)} may occur."
     return f"{subject} agree{s} with the explanations here: none of the issues I1 to I6 occurs."
@@ -68,7 +63,7 @@ def verdict(audit: Audit) -> str:
 def score_columns(audit: Audit) -> dict[str, Scores]:
     """Every set of scores that the audit holds, by its heading."""
     every = audit.scores, audit.exact_scores, audit.nu_shap, audit.ffa
-    return {label(scores): scores for scores in every if scores is not None}
+    return {scores.method: scores for scores in every if scores is not None}
 
 
 def ranked(audit: Audit, most: int | None = None) -> list[str]:
@@ -122,7 +117,7 @@ def describe(scores: Scores) -> str:
 def short_fraction(number: Value) -> str:
     """A fraction that is short enough to read, or else nothing."""
     text = show(number) if isinstance(number, Fraction) and number.denominator > 1 else ""
-    return text if len(text) <= _LONGEST_FRACTION else ""
+    return text if len(text) <= LONGEST_FRACTION else ""
 
 
 def clauses(rule: str) -> list[str]:

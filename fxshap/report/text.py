@@ -73,7 +73,10 @@ def _rule_lines(rule: str) -> list[str]:
 
 
 def audit_body(audit: Audit) -> str:
-    issues = [f"  {issue}  {sentence}" for issue, sentence in audit.sentences().items()]
+    sentences = audit.sentences()
+    if gravest := findings.gravest(audit):
+        del sentences[gravest]  # the verdict says it
+    issues = [f"  {issue}  {sentence}" for issue, sentence in sentences.items()]
     if audit.issues and audit.undecided_issues:
         issues.append(f"  Undecided: {', '.join(audit.undecided_issues)}")
     return paragraphs(
