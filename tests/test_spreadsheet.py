@@ -132,6 +132,7 @@ def test_a_line_without_end_is_refused(read, monkeypatch):
         "case,a,b,label,notes\nA,0,0,0,\nB,0,1,0,odd\nC,1,0,1,\nD,1,1,0,\n",
         "a,b,y,ID\n0,0,0,7\n0,1,0,8\n1,0,1,9\n1,1,0,10\n",
         "a,b,y,label\n0,0,0,p\n0,1,0,q\n1,0,1,r\n1,1,0,s\n",
+        "a,b,output,Remarks,note\n0,0,0,ok,\n0,1,0,ok,\n1,0,1,ok,\n1,1,0,ok,\n",
         "Output,a,b\n0,0,0\n0,0,1\n1,1,0\n0,1,1\n",
     ],
 )

@@ -41,8 +41,8 @@ def read_truth_table(text: str) -> Table:
 def _roles(names: Sequence[str], texts: Sequence[Sequence[str]]) -> list[int]:
     """The columns of the features, and then that of the output.
 
-    Columns are left out only while there are too few rows for them all to be features, since a
-    feature may well be called `class` or `number`.
+    A column that varies is left out only while there are too few rows for all to be features,
+    since a feature may well be called `class` or `number`.
     """
     sizes = [len({_folded_value(text) for text in set(column)}) for column in texts]
     rows = len(texts[0])
@@ -56,6 +56,7 @@ def _roles(names: Sequence[str], texts: Sequence[Sequence[str]]) -> list[int]:
         return len(columns) > 1 and math.prod(sizes[column] for column in columns[:-1]) <= rows
 
     every = [column for column, name in enumerate(names) if name] or list(range(len(names)))
+    every = [c for c in every if sizes[c] > 1 or not _REMARK.fullmatch(names[c])] or every
     counted = sizes[0] == rows > 2 and len(names) > 3
     bare = [c for c in every if not _REMARK.fullmatch(names[c]) and not (c == 0 and counted)]
     readings = [reading(every), reading(bare), reading([c for c in bare if names[c] != "label"])]
