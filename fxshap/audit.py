@@ -60,6 +60,10 @@ class Audit(Displayed):
         others = [other for other in (self.nu_shap, self.ffa) if other is not None]
         return {other.method: kendall_tau(sizes, list(other.values())) for other in others}
 
+    def verdicts(self) -> dict[str, bool | None]:
+        """Whether each issue occurs, or `None` if that is undecided."""
+        return {i: None if i in self.undecided_issues else i in self.issues for i in NAMES}
+
     def sentences(self) -> dict[str, str]:
         given = self.scores is not None and self.scores.method == "given"
         noun = "given score" if given else "SHAP score"

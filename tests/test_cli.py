@@ -304,3 +304,11 @@ def test_a_run_that_is_cut_off_ends_quietly(ending):
             process.stdout.read()
         assert not process.stderr.read().strip()
         assert process.wait() == (1 if ending == "pipe" else 130)
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/zero"), reason="needs a device without end")
+def test_input_without_end_is_refused(monkeypatch):
+    monkeypatch.setattr(fx.files, "MAX_FILE_BYTES", 1 << 22)
+    for arguments in ("encode", "/dev/zero"), ("audit", SMALL, "/dev/zero"):
+        result = run(*arguments)
+        assert result.status == 3 and "past the limit" in result.err

@@ -113,3 +113,8 @@ def test_fitting_holds_rows_out_and_reads_a_spreadsheet(tmp_path):
 def test_bad_fits(change, message):
     with pytest.raises(fx.InputError, match=message):
         fit(**{"kind": "tree", "table": labelled(*mixed_data(rows=40))} | change)
+
+
+def test_too_many_trees_are_refused():
+    with pytest.raises(fx.LimitError, match="trees"):
+        fit("forest", labelled(*numeric_data()), trees=10**9)

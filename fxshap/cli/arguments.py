@@ -9,6 +9,7 @@ from typing import Any
 import fxshap as fx
 from fxshap.domains import Domain, Finite
 from fxshap.errors import InputError
+from fxshap.files import naming
 from fxshap.models.base import Model
 from fxshap.readers import spreadsheet_cells as cells
 from fxshap.space import Point, Space
@@ -32,10 +33,8 @@ def is_file_name(text: str) -> bool:
 def read_model(text: str, trust_pickle: bool = False) -> Model:
     if is_file_name(text):
         return fx.load(text, trust_pickle=trust_pickle)
-    try:
+    with naming("MODEL is neither a file nor a formula"):
         return fx.formula(text)
-    except InputError as error:
-        raise InputError(f"MODEL is neither a file nor a formula: {error}") from None
 
 
 def items(text: str) -> list[str]:
@@ -47,10 +46,8 @@ def items(text: str) -> list[str]:
 
 
 def value_in(domain: Domain, text: str, what: str) -> Value:
-    try:
+    with naming(what):
         return cells.reader(domain)(text)
-    except InputError as error:
-        raise InputError(f"{what}: {error}") from None
 
 
 def feature_value(space: Space, name: str, text: str) -> Value:

@@ -5,11 +5,13 @@ import click
 from fxshap.cli.options import Setup, problem_options
 from fxshap.cli.output import Output, output_options
 from fxshap.errors import InputError
+from fxshap.report.records import csv_text
+from fxshap.report.saving import PICTURES, picture_files
 
 
 @click.command()
 @problem_options
-@output_options("csv", "png", "svg")
+@output_options("csv", *PICTURES)
 def command(setup: Setup, output: Output) -> None:
     """Put Kernel SHAP beside the exact marginal and conditional scores.
 
@@ -20,8 +22,6 @@ def command(setup: Setup, output: Output) -> None:
       fxshap compare model.json --data rows.csv --row 3 -o scores.png
     """
     from fxshap.comparison import compare
-    from fxshap.plot.style import figure_bytes
-    from fxshap.report.records import csv_text
 
     if setup.data is None:
         raise InputError("a comparison needs --data")
@@ -35,9 +35,5 @@ def command(setup: Setup, output: Output) -> None:
     header = ["feature", *next(iter(scores.values()), ())]
     lines = [header, *([name, *line.values()] for name, line in scores.items())]
     output.emit(
-        str(result),
-        record,
-        csv=lambda: csv_text(lines),
-        png=lambda: figure_bytes(result.plot().figure, "png"),
-        svg=lambda: figure_bytes(result.plot().figure, "svg"),
+        str(result), record, False, csv=lambda: csv_text(lines), **picture_files(result.plot)
     )

@@ -1,17 +1,14 @@
 """The options of a long run. They reach a command as `run`, keywords for an experiment."""
 
 import sys
-from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
 from typing import Any
 
 import click
 
-from fxshap.cli.output import Command, Output
+from fxshap.cli.output import Command
 from fxshap.errors import InputError
-
-IMAGES = ("png", "svg", "pdf")
 
 
 def run_options(command: Command) -> Command:
@@ -29,16 +26,6 @@ def run_options(command: Command) -> Command:
         return command(run={"n_jobs": jobs, "path": store, "progress": shown}, **others)
 
     return with_run
-
-
-def image_files(output: Output, plot: Callable[[], Any]) -> dict[str, Any]:
-    """For `Output.emit`. Call it before the run, so that a missing extra costs no work."""
-    if output.format not in IMAGES:
-        return {}
-    from fxshap.plot import style
-
-    style.pyplot()
-    return {output.format: lambda: style.figure_bytes(plot().figure, str(output.format))}
 
 
 def percent(share: float | None) -> str:

@@ -7,10 +7,11 @@ from typing import Any
 import click
 
 from fxshap.cli.output import Output, output_options
-from fxshap.cli.runs import IMAGES, image_files, percent, run_options
+from fxshap.cli.runs import percent, run_options
 from fxshap.errors import InputError
 from fxshap.issues import NAMES
 from fxshap.report.records import csv_text
+from fxshap.report.saving import PICTURES, picture_files
 from fxshap.report.text import paragraphs, table
 
 _SIZES = re.compile(r"\s*([0-9]{1,9})(?::([0-9]{1,9})(?::([1-9][0-9]{0,8}))?)?\s*")
@@ -35,7 +36,7 @@ _SIZES = re.compile(r"\s*([0-9]{1,9})(?::([0-9]{1,9})(?::([1-9][0-9]{0,8}))?)?\s
 @click.option("--depth", type=int, help="tree: its depth. Default: 6.")
 @click.option("--timeout", type=float, metavar="SECONDS", help="The limit for each audit.")
 @run_options
-@output_options("csv", *IMAGES)
+@output_options("csv", *PICTURES)
 def command(kind: str, sizes: str, run: dict[str, Any], output: Output, **options: Any) -> None:
     """Estimate how often each issue occurs among random functions.
 
@@ -48,7 +49,6 @@ def command(kind: str, sizes: str, run: dict[str, Any], output: Output, **option
     """
     from fxshap.experiments import sample
 
-    images = image_files(output, lambda: result.plot())
     given = {name: value for name, value in options.items() if value is not None}
     result = sample(kind, _sizes(sizes), **given, **run)
     plan = result.plan
@@ -68,7 +68,7 @@ def command(kind: str, sizes: str, run: dict[str, Any], output: Output, **option
         {"plan": plan, "confidence": result.confidence, "frequencies": frequencies},
         undecided=any(share.undecided for _, _, share in found),
         csv=lambda: csv_text([header, *(line.values() for line in frequencies)]),
-        **images,
+        **picture_files(result.plot),
     )
 
 

@@ -6,10 +6,11 @@ import click
 
 from fxshap.cli.options import Setup, explainer_options
 from fxshap.cli.output import Output, output_options
-from fxshap.cli.runs import IMAGES, image_files, percent, run_options
+from fxshap.cli.runs import percent, run_options
 from fxshap.errors import InputError
 from fxshap.report.findings import counted
 from fxshap.report.records import csv_text
+from fxshap.report.saving import PICTURES, picture_files
 from fxshap.report.text import paragraph, paragraphs, table
 from fxshap.values import from_json
 
@@ -28,7 +29,7 @@ from fxshap.values import from_json
     "--shap/--no-shap", default=None, help="Judge the shap package too. Default: if possible."
 )
 @run_options
-@output_options("csv", *IMAGES)
+@output_options("csv", *PICTURES)
 def command(
     setup: Setup,
     rows_file: str,
@@ -53,7 +54,6 @@ def command(
     """
     from fxshap.experiments import study
 
-    images = image_files(output, lambda: result.plot())
     fitting = {name: value for name, value in fitting.items() if value is not None}
     if fit:
         model, rows, options, about = _fitted(setup, rows_file, fitting)
@@ -76,7 +76,7 @@ def command(
         summary | {"top": top, "shares": result.shares, "worst": worst_rows},
         undecided=any(s.undecided for row in result.shares.values() for s in row.values()),
         csv=lambda: csv_text([result.records[0], *(r.values() for r in result.records)]),
-        **images,
+        **picture_files(result.plot),
     )
 
 

@@ -10,13 +10,14 @@ import numpy as np
 from fxshap.domains import Floats
 from fxshap.errors import InputError, LimitError, listed, require
 from fxshap.experiments.runs import whole
-from fxshap.files import FilePath
+from fxshap.files import FilePath, naming
 from fxshap.readers import spreadsheet_cells as cells
 from fxshap.readers.spreadsheet_layout import Line, Sheet
 from fxshap.space import numbered
 from fxshap.values import MISSING, Value, is_number
 
 MAX_LABELS = 256
+MAX_TREES = 100_000
 _CELLS_TRIED = 1000
 
 # The module, its extra, the classes' common name, and what they call the number of trees.
@@ -86,6 +87,8 @@ def fit(
 def _estimator(kind: str, regression: bool, trees: int, depth: int, seed: int) -> Any:
     if not isinstance(kind, str) or kind not in KINDS:
         raise InputError(f"the kind of model must be one of {listed(KINDS)}, not {kind!r}")
+    if trees > MAX_TREES:
+        raise LimitError(f"the limit of a fit is {MAX_TREES:,} trees; ask for fewer")
     module, extra, name, count = KINDS[kind]
     require("sklearn", "sklearn")
     settings = {"max_depth": depth, "random_state": whole("seed", seed, 0)}
@@ -127,7 +130,7 @@ def read_frame(path: FilePath, decimal: str | None = None, ignore: Sequence[str]
     """A CSV file as a DataFrame. Truth words are 0 and 1; a stray word among numbers is refused."""
     import pandas
 
-    try:
+    with naming(path):
         sheet = Sheet.of_file(path, (), decimal)
         names = (sheet.header or numbered(sheet.width))[: sheet.width]
         if unknown := [name for name in ignore if name not in names]:
@@ -135,8 +138,6 @@ def read_frame(path: FilePath, decimal: str | None = None, ignore: Sequence[str]
         used = [column for column, name in enumerate(names) if name not in ignore]
         lines, read = list(sheet), cells.reader(Floats(), sheet.decimal_mark(used))
         frame = pandas.DataFrame({c: _column(lines, c, sheet.title(c), read) for c in used})
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
     return frame.set_axis([names[column] for column in used], axis=1)
 
 

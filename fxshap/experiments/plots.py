@@ -44,7 +44,7 @@ def study_shares(study: Study, ax: Any = None) -> Any:
         ax.bar(positions, yes, width, color=PALETTE[place], label=label)
         if undecided.any():
             ax.bar(positions, undecided, width, yes, color=COLOURS["undecided"], label="undecided")
-    ax.set_xticks(range(len(NAMES) + 1), [*NAMES, f"irrelevant\nin top {study.top}"])
+    ax.set_xticks(range(len(NAMES) + 1), [*NAMES, f"top {study.top}"])
     ax.set(ylabel="share of rows", ylim=(0, 1))
     ax.yaxis.set_major_formatter("{x:.0%}")
     entries = dict(zip(*ax.get_legend_handles_labels()[::-1], strict=True))

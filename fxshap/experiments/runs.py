@@ -13,9 +13,8 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 from fxshap import deadline
-from fxshap.audit import Audit
 from fxshap.errors import InputError
-from fxshap.files import FilePath, read_bytes, write_atomically
+from fxshap.files import FilePath, read_bytes, write_atomically, writing
 from fxshap.issues import NAMES
 
 FORMAT = "fxshap-run"
@@ -53,7 +52,8 @@ def run(
     for record in finished:
         records[record["item"]] = record
         if path is not None:
-            _append(path, record)
+            with writing(path), open(path, "a", encoding="utf-8", newline="") as file:
+                file.write(json.dumps(record) + "\n")
     return [records[item] for item in range(count)]
 
 
@@ -76,11 +76,6 @@ def records_frame(records: Iterable[Record]) -> Any:
     flags = [name for name in frame if str(name).removeprefix("shap ") in (*NAMES, "in top")]
     frame = frame.astype(dict.fromkeys(flags, "boolean"))
     return frame.set_index("item") if len(frame) else frame
-
-
-def verdicts(audit: Audit) -> dict[str, bool | None]:
-    """Whether each issue occurs, or `None` if that is undecided."""
-    return {i: None if i in audit.undecided_issues else i in audit.issues for i in NAMES}
 
 
 def whole(name: str, value: Any, least: int) -> int:
@@ -147,20 +142,9 @@ def _resume(path: FilePath, kind: str, parameters: dict[str, Any], count: int) -
                 "repeat its parameters, or name another file"
             )
     if os.path.getsize(path) > stored.size:
-        _append(path, None, stored.size)
+        with writing(path):
+            os.truncate(path, stored.size)
     return stored.records
-
-
-def _append(path: FilePath, record: Record | None, size: int | None = None) -> None:
-    """Add a line, or cut the file back to `size`."""
-    try:
-        with open(path, "a", encoding="utf-8", newline="") as file:
-            if record is None:
-                file.truncate(size)
-            else:
-                file.write(json.dumps(record) + "\n")
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
 
 
 def _read(path: FilePath) -> Stored:

@@ -14,7 +14,7 @@ import numpy as np
 
 from fxshap.errors import InputError, LimitError, Undecided, listed
 from fxshap.experiments.random_functions import KINDS, checked_shape
-from fxshap.experiments.runs import Record, records_frame, run, verdicts, whole
+from fxshap.experiments.runs import Record, records_frame, run, whole
 from fxshap.experiments.shares import Share, share_of
 from fxshap.explainer import Explainer, explain
 from fxshap.files import FilePath
@@ -63,13 +63,13 @@ class Plan:
             return record | dict.fromkeys(NAMES)
         if self.unit == "functions":
             return record | _at_any_instance(problem)
-        return record | {"prediction": problem.prediction} | verdicts(problem.audit())
+        return record | {"prediction": problem.prediction} | problem.audit().verdicts()
 
 
 def _at_any_instance(problem: Problem) -> dict[str, bool | None]:
     found: dict[str, bool | None] = dict.fromkeys(NAMES, False)
     for point in itertools.product((0, 1), repeat=len(problem.space)):
-        here = verdicts(Problem(problem.engines, point).audit())
+        here = Problem(problem.engines, point).audit().verdicts()
         found |= {i: here[i] for i in NAMES if here[i] is not False and not found[i]}
         if all(found.values()):
             break

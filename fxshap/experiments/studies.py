@@ -14,7 +14,7 @@ from fxshap.audit import Audit, judge
 from fxshap.auditing import RELATIVE_TOLERANCE
 from fxshap.engines import Engines
 from fxshap.errors import InputError
-from fxshap.experiments.runs import Record, records_frame, run, verdicts, whole
+from fxshap.experiments.runs import Record, records_frame, run, whole
 from fxshap.experiments.shap_package import ShapPackage
 from fxshap.experiments.shares import Share, share_of
 from fxshap.explainer import Explainer
@@ -154,10 +154,11 @@ class _Auditor:
             part: len(getattr(audit, part)) for part in ("relevant", "irrelevant", "undecided")
         }
         line["estimated"] = audit.scores is not None and not audit.scores.exact
-        line |= verdicts(audit) | _standing(audit, self.top)
+        line |= audit.verdicts() | _standing(audit, self.top)
         if self.package is not None:
             theirs = _judged(self.package.scores(problem), audit)
-            found = verdicts(theirs) | _standing(theirs, self.top) | {"deviation": theirs.deviation}
+            found = theirs.verdicts() | _standing(theirs, self.top)
+            found["deviation"] = theirs.deviation
             line |= {f"shap {name}": value for name, value in found.items()}
         return line
 

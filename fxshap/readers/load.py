@@ -8,7 +8,7 @@ from typing import Any
 
 from fxshap.domains import domain_from_json
 from fxshap.errors import InputError
-from fxshap.files import FilePath, read_bytes, read_text
+from fxshap.files import FilePath, naming, read_bytes, read_text
 from fxshap.models.base import FORMAT, FORMAT_VERSION, Model
 from fxshap.space import Space
 
@@ -42,10 +42,8 @@ def load(path: FilePath, *, trust_pickle: bool = False) -> Model:
 
         return estimator_files.read(path, trust_pickle)
     text = read_text(path)
-    try:
+    with naming(path):
         return read(text)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 def _read_saved(text: str) -> Model:

@@ -12,11 +12,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import islice
-from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from fxshap.errors import InputError, LimitError
-from fxshap.files import FilePath
+from fxshap.files import FilePath, bounded_bytes
 from fxshap.readers import spreadsheet_cells as cells
 
 DELIMITERS = (",", ";", "\t", "|")
@@ -70,7 +69,7 @@ class Sheet:
     def of_file(path: FilePath, names: Sequence[str], decimal: str | None) -> "Sheet":
         @cache
         def piped() -> bytes:  # a pipe can be read only once
-            return Path(path).read_bytes()
+            return bounded_bytes(path)
 
         def opened() -> TextIO:
             file = open(path, "rb") if os.path.isfile(path) else io.BytesIO(piped())  # noqa: SIM115

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
 
 from fxshap.domains import Finite, Floats
 from fxshap.errors import InputError, listed
-from fxshap.files import FilePath
+from fxshap.files import FilePath, naming
 from fxshap.readers import spreadsheet_cells as cells
 from fxshap.readers.spreadsheet_layout import Sheet, folded
 from fxshap.space import Point, Rows, Space
@@ -23,7 +22,7 @@ class RowFile:
 
     def __init__(self, sheet: Sheet, space: Space, ignore: Sequence[str] = ()) -> None:
         self._sheet, self.space = sheet, space
-        with _naming(sheet.path):
+        with naming(sheet.path):
             self._columns = _columns(sheet, space, ignore)
 
     @property
@@ -41,7 +40,7 @@ class RowFile:
         mark = sheet.decimal_mark(self._columns)
         readers = [cells.reader(domain, mark) for domain in self.space.domains]
         pairs, row = list(zip(self._columns, readers, strict=True)), -1
-        with _naming(sheet.path):
+        with naming(sheet.path):
             for row, line in enumerate(sheet):
                 values: list[Value] = []
                 try:
@@ -71,7 +70,7 @@ class RowFile:
 
 
 def open_sheet(path: FilePath, space: Space, decimal: str | None = None) -> Sheet:
-    with _naming(path):
+    with naming(path):
         sheet = Sheet.of_file(path, space.names, decimal)
         if sheet.header and _is_row(sheet.header, space):
             sheet.header = None
@@ -102,14 +101,6 @@ def _is_row(texts: Sequence[str], space: Space) -> bool:
         for d, value in zip(space.domains, values, strict=True)
         if isinstance(d, Finite)
     )
-
-
-@contextmanager
-def _naming(path: FilePath) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 class _Scores(Floats):

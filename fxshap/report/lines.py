@@ -31,7 +31,7 @@ def rows_csv(audits: Iterable[Audit], tally: Tally) -> Iterator[str]:
     yield csv_text([[*header, *(f"score of {name}" for name in tally.features)]])
     for row, audit in enumerate(audits):
         tally.add(audit)
-        flags = [None if i in audit.undecided_issues else i in audit.issues for i in NAMES]
+        flags = audit.verdicts().values()
         sets: list[Iterable[str]] = [audit.issues.get(issue, ()) for issue in NAMES]
         sets += [audit.relevant, audit.irrelevant, audit.undecided]
         scores = (

@@ -1,6 +1,7 @@
 """A report's content in each file format."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from importlib import import_module
 from itertools import chain
 from pathlib import Path
@@ -56,7 +57,7 @@ def case_files(case: Case, title: str) -> Files:
         "json": lambda: json_text(case.record()),
         "csv": lambda: features_csv(audit()),
         "html": lambda: import_module("fxshap.report.html").case_page(case, title),
-        **_pictures(lambda plot: plot.audit(audit())),
+        **picture_files(lambda: import_module("fxshap.plot").audit(audit())),
     }
 
 
@@ -65,18 +66,16 @@ def tally_files(tally: Tally, title: str, explain: Callable[[Any], Problem] | No
     return {
         "txt": lambda: tally_text(tally) + "\n",
         "html": lambda: import_module("fxshap.report.html").tally_page(tally, title, explain),
-        **_pictures(lambda plot: plot.overview(tally)[0]),
+        **picture_files(lambda: import_module("fxshap.plot").overview(tally)[0]),
     }
 
 
-def _pictures(draw: Callable[[Any], Any]) -> Files:
-    def content(suffix: str) -> Callable[[], bytes]:
-        def drawn() -> bytes:
-            from fxshap import plot
-            from fxshap.plot.style import figure_bytes
+def picture_files(draw: Callable[[], Any]) -> Files:
+    """`draw` makes a plot and returns its axes."""
 
-            return figure_bytes(draw(plot).figure, suffix)
+    def content(suffix: str) -> bytes:
+        from fxshap.plot.style import figure_bytes
 
-        return drawn
+        return figure_bytes(draw().figure, suffix)
 
-    return {suffix: content(suffix) for suffix in PICTURES}
+    return {suffix: partial(content, suffix) for suffix in PICTURES}
