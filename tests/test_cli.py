@@ -312,3 +312,11 @@ def test_input_without_end_is_refused(monkeypatch):
     for arguments in ("encode", "/dev/zero"), ("audit", SMALL, "/dev/zero"):
         result = run(*arguments)
         assert result.status == 3 and "past the limit" in result.err
+
+
+@pytest.mark.parametrize("instance", ["(1, 1, 0)", "[1,1,0]"])
+def test_the_notation_of_papers(instance):
+    printed = "(a ∧ (b \N{LOGICAL OR} ¬c) → c) ↔ (a ⊕ (a + b ≤ c) ⊕ (b + c ≥ 2) ⊕ (a ≠ c))"
+    typed = "(a & (b | ~c) -> c) <-> (a ^ (a + b <= c) ^ (b + c >= 2) ^ (a != c))"
+    assert fx.formula(printed).to_json() == fx.formula(typed).to_json()
+    assert explained("a ∧ b ∧ ¬c", "-i", instance) == explained("a & b & ~c", "-i", "110")

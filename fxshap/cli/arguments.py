@@ -15,7 +15,7 @@ from fxshap.readers import spreadsheet_cells as cells
 from fxshap.space import Point, Space
 from fxshap.values import Value, number_in, rational
 
-_OPERATOR = re.compile(r"[&|^<>=`]")
+_OPERATOR = re.compile(r"[&|^<>=`¬∧\u2228⊕→↔≤≥≠]")
 _WORDED = re.compile(r"\s(and|or|xor|iff|implies|in)\s|^\s*(not\s|[~!]+[\w(]|\w*\(.*\)\s*$)", re.I)
 _SUFFIX = re.compile(r"\.[A-Za-z]\w*$")
 _MODEL_SUFFIX = re.compile(
@@ -70,7 +70,9 @@ def pairs(space: Space, texts: Iterable[str], option: str) -> dict[str, str]:
 
 
 def instance(space: Space, text: str) -> Point:
-    """From `1,1,0` or `a=1,b=1,c=0`; for Boolean features, `110` too."""
+    """From `1,1,0` or `a=1,b=1,c=0`; for Boolean features, `110` too. Numbers may be bracketed."""
+    if bracketed := re.fullmatch(r"\s*[(\[]([-+\d\s.,/]*)[)\]]\s*", text):
+        text = bracketed[1]
     given = items(text)
     if space.is_boolean and len(space) > 1 and re.fullmatch(r"[01\s]+", text):
         given = list("".join(text.split()))

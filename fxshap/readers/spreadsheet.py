@@ -35,7 +35,8 @@ def read_truth_table(text: str) -> Table:
     try:
         return table_of_columns([names[column] for column in inputs], columns, places)
     except InputError as error:
-        raise InputError(f"{error}; the output is taken from {sheet.title(output)}") from None
+        reading = f"a CSV model is a truth table, here with the output in {sheet.title(output)}"
+        raise InputError(f"{error}; {reading}") from None
 
 
 def _roles(names: Sequence[str], texts: Sequence[Sequence[str]]) -> list[int]:

@@ -40,7 +40,10 @@ def save(result: Problem | Audit | Iterable[Audit], path: FilePath, title: str =
         audits = iter(result if isinstance(result, Iterable) else [result])
         first = next(audits, None)
         if not isinstance(first, Audit):
-            raise InputError("expected a Problem, or the audits of one row or more")
+            raise InputError(
+                "expected a Problem, or Explainer.audits of one row or more; the DataFrame of "
+                "Explainer.audit has its own to_csv and to_json"
+            )
         tally = Tally(list(first.instance))
         write_atomically(path, ROW_WRITERS[suffix](chain([first], audits), tally))
     else:
