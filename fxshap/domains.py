@@ -87,6 +87,8 @@ class Floats:
     missing: bool = False
 
     def read(self, value: Value) -> float:
+        if type(value) is float and self.low < value < self.high:
+            return value
         value = plain(value)
         if value is MISSING:
             return MISSING

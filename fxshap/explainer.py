@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -52,6 +52,14 @@ class Explainer:
             samples=samples,
             seed=seed,
         )
+        if timeout is not None and self.model.kind == "ensemble":
+            from fxshap.warm_up import warm_up
+
+            background, score = (
+                self.engines.distribution.name == "background",
+                self.engines.output == "score",
+            )
+            warm_up(background, score, cast(Any, self.model).decision.single)
 
     @property
     def model(self) -> Model:

@@ -17,7 +17,7 @@ from fxshap.errors import InputError, Undecided, VerificationError
 from fxshap.explanations import Adversarial, AXp, CXp, FeatureSet, Relevancy
 from fxshap.logic import relevancy
 from fxshap.logic.reasoner import Reasoner, Unfinished
-from fxshap.oracles.base import Counterexample, Geometry, Proof
+from fxshap.oracles.base import Closest, Counterexample, Geometry, Proof
 from fxshap.sample import Sample
 from fxshap.scores import Scores
 from fxshap.shapley.base import Payoff
@@ -164,13 +164,21 @@ class Problem(Displayed):
         other = next((one for one in others if type(one) is not type(self.reasoner.oracle)), None)
         other = other or self.engines.oracle(self.sample, "other smt")
         features = self.space.mask(explanation)
-        if isinstance(explanation, CXp):
-            witness = self.space.point(explanation.witness)
-            if other.counterexample(witness).changed & ~features or self.sample.similar(
-                self.model.evaluate(witness)
-            ):
-                raise VerificationError("the witness does not show this CXp for this instance")
-        verify(other, self.space, features, abductive=not isinstance(explanation, CXp))
+
+        def replays(row: Any, fixed: int) -> bool:
+            point, rules = self.space.point(row), self.engines.constraints
+            allowed = not other.counterexample(point).changed & fixed and (
+                not rules or rules.evaluate(point)
+            )
+            return bool(allowed) and not self.sample.similar(self.model.evaluate(point))
+
+        def shows(fixed: int) -> bool:
+            answer = self.reasoner.check(fixed)
+            return isinstance(answer, Counterexample) and replays(answer.point(), fixed)
+
+        if isinstance(explanation, CXp) and not replays(explanation.witness, ~features):
+            raise VerificationError("the witness does not show this CXp for this instance")
+        verify(other, self.space, features, not isinstance(explanation, CXp), shows)
         return True
 
     # Features
@@ -229,17 +237,19 @@ class Problem(Displayed):
         radius = None if epsilon is None or epsilon == math.inf else rational(epsilon, "epsilon")
         if radius is not None and radius < 0:
             raise InputError("epsilon must not be negative")
+
+        def named(found: Closest) -> Adversarial:
+            with deadline.within(None, override=True):
+                point, outcome = self.space.by_name(found.point), self.model.evaluate(found.point)
+            return Adversarial(point, found.distance, norm, outcome, found.tolerance)
+
+        kept = self.space.mask(fixed)
         try:
-            found = closest(
-                self.reasoner, self.space, self.space.mask(fixed), norm, radius, self._geometry
-            )
+            found = closest(self.reasoner, self.space, kept, norm, radius, self._geometry)
         except Undecided as error:
-            error.partial = None
+            error.partial = named(error.partial) if isinstance(error.partial, Closest) else None
             raise
-        if found is None:
-            return None
-        point, outcome = self.space.by_name(found.point), self.model.evaluate(found.point)
-        return Adversarial(point, found.distance, norm, outcome, found.tolerance)
+        return found and named(found)
 
     # Scores
 

@@ -60,8 +60,6 @@ def pieces(sides: Sides, cells: Sequence[Sequence[int]], budget: Budget) -> Iter
         stores = nodes.pool, nodes.table, memo.pool, memo.table
         return kernels.search(forest, stack, *stores, room, until)
 
-    if not kernels.search.signatures:
-        deadline.detached(lambda: run(0))  # the first call may have to compile
     result = OPEN
     while result < ZERO:
         deadline.check()

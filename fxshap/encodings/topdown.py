@@ -90,7 +90,7 @@ def _search(formula: Formula, root: np.ndarray, nodes: Store) -> int | None:
         stores = nodes.pool, nodes.table, memo.pool, memo.table
         return kernels.search(formula, stack, *stores, room, int(stack.status[WORK]) + work)
 
-    result = deadline.detached(lambda: run(0))  # the first call may have to compile
+    result = OPEN
     while result == OPEN:
         deadline.check()
         frames = stack.frames[: stack.status[DEPTH] + 1]

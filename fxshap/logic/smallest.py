@@ -2,6 +2,7 @@
 
 A cheapest set that hits the known explanations of the other kind is a lower bound. If it is a weak
 explanation it is the answer, and if not, it leads to another explanation that it does not hit.
+Any hitting set that is cheaper than the best so far does that too, and is far easier to find.
 """
 
 from collections.abc import Sequence
@@ -13,7 +14,8 @@ from fxshap.logic.hitting import HittingSets
 from fxshap.logic.reasoner import FIRST_EFFORT, Reasoner, Unfinished
 from fxshap.masks import members
 
-_FIRST_PATIENCE = 8
+_FIRST_PATIENCE = 32
+_BOUND_GROWTH = 1.5  # of the family, from one cheapest hitting set to the next
 
 
 def smallest(reasoner: Reasoner, costs: Sequence[int], abductive: bool) -> int:
@@ -37,23 +39,24 @@ def smallest(reasoner: Reasoner, costs: Sequence[int], abductive: bool) -> int:
         best = min(wanted, key=cost)
         if (direct := reasoner.oracle.cheapest(costs, abductive, effort)) is not None:
             return minimal(direct)
-        hitting, added, rounds, patience = HittingSets(costs), 0, 0, _FIRST_PATIENCE
+        hitting, patience, candidate, next_bound = HittingSets(costs), _FIRST_PATIENCE, None, 0.0
         while lower < cost(best):
-            if (rounds := rounds + 1) > patience:
-                if (direct := reasoner.native.cheapest(costs, abductive, effort)) is not None:
+            if len(hitting.sets) >= patience:
+                if (direct := _shortcut(reasoner, costs, abductive, effort)) is not None:
                     return minimal(direct)
-                diagram = reasoner.sufficiency(effort)
-                if diagram is not None:
-                    return minimal(sufficient_sets.cheapest(diagram, costs, abductive))
-                patience, effort = patience * 4, effort * 4
-            for dual in duals[added:]:
-                hitting.add(dual)
-            added = len(duals)
-            candidate = hitting.cheapest()
-            lower = cost(candidate)
-            while not is_weak(candidate):  # disjoint duals raise the bound fastest
-                candidate |= explanation_from(reasoner, candidate ^ flip, dearest_first[::-1])[1]
-            best = min(best, minimal(candidate), key=cost)
+                patience, effort = patience * 4 + 1, effort * 4
+            if candidate is None or len(hitting.sets) > next_bound:
+                for dual in duals[len(hitting.sets) :]:
+                    hitting.add(dual)
+                candidate = hitting.cheapest()
+                lower, next_bound = cost(candidate), _FIRST_PATIENCE + len(duals) * _BOUND_GROWTH
+            elif is_weak(candidate):
+                best, candidate = min(best, minimal(candidate), key=cost), None
+            else:
+                # A dual without the useful features rules out the most candidates.
+                order = hitting.most_useful_first()
+                hitting.add(explanation_from(reasoner, candidate ^ flip, order)[1])
+                candidate = hitting.repaired(candidate, cost(best), order)
     except Undecided as error:
         if best is not None:
             error.partial = Unfinished(best, True, lower)
@@ -61,3 +64,10 @@ def smallest(reasoner: Reasoner, costs: Sequence[int], abductive: bool) -> int:
             error.partial = error.partial._replace(lower_bound=0)
         raise
     return best
+
+
+def _shortcut(reasoner: Reasoner, costs: Sequence[int], abductive: bool, effort: int) -> int | None:
+    direct = reasoner.native.cheapest(costs, abductive, effort)
+    if direct is None and (diagram := reasoner.sufficiency(effort)) is not None:
+        return sufficient_sets.cheapest(diagram, costs, abductive)
+    return direct

@@ -1,4 +1,6 @@
-"""Checking an explanation from its definition, with nothing taken from the search that found it."""
+"""Checking an explanation from its definition, with no trust in the search that found it."""
+
+from collections.abc import Callable
 
 from fxshap.errors import VerificationError
 from fxshap.masks import members
@@ -6,10 +8,14 @@ from fxshap.oracles.base import Oracle, Proof
 from fxshap.space import Space
 
 
-def verify(oracle: Oracle, space: Space, features: int, abductive: bool) -> None:
+def verify(
+    oracle: Oracle, space: Space, features: int, abductive: bool, shows: Callable[[int], bool]
+) -> None:
+    """`shows` may settle that a fixed set does not suffice, by replaying a point on the model."""
+
     def is_weak(chosen: int) -> bool:
         fixed = chosen if abductive else space.everything & ~chosen
-        return isinstance(oracle.check(fixed), Proof) == abductive
+        return (not shows(fixed) and isinstance(oracle.check(fixed), Proof)) == abductive
 
     if not is_weak(features):
         verb = (

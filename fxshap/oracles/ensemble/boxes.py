@@ -6,11 +6,15 @@ import numpy as np
 
 from fxshap import deadline
 from fxshap.oracles.ensemble.scaled import ScaledTrees
-from fxshap.oracles.ensemble.search import BUDGET, FOUND, STOP, STOPPED, SURPLUS, WORK, search
+from fxshap.oracles.ensemble.search import FOUND, STOP, STOPPED, WORK, search
 
+ENDLESS = 1 << 62
 _QUICK_WORK = 2_000_000
-_ENDLESS = 1 << 62
 _FREE = np.empty(0, np.int64)
+
+
+class OutOfWork(Exception):
+    """The search used up the work that it was given."""
 
 
 class Outcome(NamedTuple):
@@ -18,13 +22,16 @@ class Outcome(NamedTuple):
 
     cells: np.ndarray | None
     mask: int
-    surplus: int = 0
+    surplus: int
 
 
 class Boxes:
     def __init__(self, own: np.ndarray) -> None:
         self.own, self._bytes = own, (len(own) + 7) // 8
-        self._slow = False
+        self._buffers, self._slow = self._new_buffers(), False
+
+    def _new_buffers(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return np.empty(self._bytes, np.uint8), np.empty_like(self.own), np.zeros(2, np.int64)
 
     def search(
         self,
@@ -34,26 +41,28 @@ class Boxes:
         allowed: np.ndarray,
         prices: np.ndarray = _FREE,
         budget: int = 0,
-        work: int = _ENDLESS,
-    ) -> Outcome | None:
-        """A point of the box that reaches a goal, or a proof of none, unless `work` runs out.
+        work: int = ENDLESS,
+    ) -> Outcome:
+        """A point of the box that reaches a goal, or a proof of none.
 
         A short search runs in this thread. A longer one starts again in another.
         """
         deadline.check()
-        marks, cells = np.zeros(self._bytes, np.uint8), np.empty_like(self.own)
-        control = np.zeros(4, np.int64)
-        control[BUDGET], control[WORK] = budget, min(work, _QUICK_WORK)
-        box = self.own, allowed, fixed.to_bytes(self._bytes, "little"), prices
-        arguments = *trees[:7], goals, *box, marks, cells, control
-        status = STOPPED if self._slow and work > _QUICK_WORK else search(*arguments)
-        if status == STOPPED and work > _QUICK_WORK:
-            control[WORK] = work
-            status = deadline.detached(lambda: search(*arguments), lambda: control.put(STOP, 1))
+        bits = fixed.to_bytes(self._bytes, "little")
+        question = *trees[:7], goals, self.own, allowed, bits, prices, budget
+        marks, cells, control = self._buffers
+        status, is_long = STOPPED, work > _QUICK_WORK
+        if not (is_long and self._slow):
+            status, surplus = search(
+                *question, _QUICK_WORK if is_long else work, marks, cells, control
+            )
+        if status == STOPPED and is_long:
+            marks, cells, control = self._new_buffers()  # an abandoned search keeps these
+            status, surplus = deadline.detached(
+                lambda: search(*question, work, marks, cells, control), lambda: control.put(STOP, 1)
+            )
             self._slow = work - control[WORK] > _QUICK_WORK // 16
         if status == STOPPED:
-            return None
+            raise OutOfWork
         mask = int.from_bytes(marks, "little")
-        return (
-            Outcome(cells, mask, control.item(SURPLUS)) if status == FOUND else Outcome(None, mask)
-        )
+        return Outcome(cells.copy() if status == FOUND else None, mask, surplus)

@@ -10,17 +10,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fxshap.jit import kernel
+from fxshap.jit import borrowing, kernel
 from fxshap.oracles.ensemble.network import Network
 
 DEAD = -(1 << 61)
-BOUND, BRANCHED = range(2)
+BOUND, BRANCHED, RATE = range(3)
 
 
 class State(NamedTuple):
     """One node of the search: views of a single int64 array, so that copying it is one step."""
 
-    head: np.ndarray  # the BOUND, and the feature last BRANCHED on
+    head: np.ndarray  # the BOUND, the feature last BRANCHED on, and the RATE of `prices`
     worth: np.ndarray  # per option: its value less what it handed over, or DEAD
     handed: np.ndarray  # per run: what its option handed to the run's feature
     best: np.ndarray  # per tree: at least the worth of each of its options
@@ -40,14 +40,14 @@ class Scratch(NamedTuple):
 
 @kernel
 def state_of(net: Network, memory: np.ndarray) -> State:
-    a = 2 + len(net.values)
+    a = 3 + len(net.values)
     b = a + len(net.runs)
     c = b + len(net.trees)
     d = c + len(net.features)
-    return State(memory[:2], memory[2:a], memory[a:b], memory[b:c], memory[c:d], memory[d:])
+    return State(memory[:3], memory[3:a], memory[a:b], memory[b:c], memory[c:d], memory[d:])
 
 
-@kernel
+@borrowing
 def sweep(
     net: Network, state: State, scratch: Scratch, charges: np.ndarray, home: np.ndarray, need: int
 ) -> int:

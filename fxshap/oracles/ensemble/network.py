@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fxshap.jit import kernel
+from fxshap.jit import borrowing, kernel
 from fxshap.oracles.ensemble.reach import (
     CHILD,
     CUT,
@@ -89,7 +89,7 @@ def options_of(
     return values[:options], trees[: kept + 1], tests, firsts
 
 
-@kernel
+@borrowing
 def _cut_into_slots(
     nodes: np.ndarray,
     sets: np.ndarray,
@@ -130,7 +130,7 @@ def _cut_into_slots(
     return count
 
 
-@kernel
+@borrowing
 def _accepted_runs(
     nodes: np.ndarray,
     sets: np.ndarray,

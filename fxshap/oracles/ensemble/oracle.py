@@ -17,6 +17,8 @@ from fxshap.oracles.ensemble.scaled import Clause, ScaledTrees
 from fxshap.sample import Sample
 from fxshap.space import Point
 
+_WORK_PER_STEP = 64
+
 
 class EnsembleOracle(Geometry):
     """`scaled` is `plain` with a clause for each tie that the library decided the other way."""
@@ -41,7 +43,6 @@ class EnsembleOracle(Geometry):
         while True:
             trees = self.scaled.with_clauses(clauses) if clauses else self.scaled
             outcome = self.boxes.search(trees, self.goals, fixed, allowed, *priced)
-            assert outcome is not None
             if outcome.cells is None or outcome.surplus > self.plain.doubt:
                 return outcome
             if not self.sample.similar(self.model.evaluate_cells(outcome.cells)):
@@ -68,8 +69,12 @@ class EnsembleOracle(Geometry):
         return sum({1 << position for cxp in self._tree_cxps for position in members(cxp)})
 
     def cheapest(self, costs: Sequence[int], abductive: bool, effort: int) -> int | None:
-        if abductive or self._tree_cxps is None:
+        from fxshap.oracles.ensemble.nearest import cheapest_change
+
+        if abductive:
             return None
+        if self._tree_cxps is None:
+            return cheapest_change(self, costs, effort * _WORK_PER_STEP)
         return min(self._tree_cxps, key=lambda cxp: sum(costs[i] for i in members(cxp)))
 
     def pivots(self, known: Known) -> Pivots | None:
@@ -78,11 +83,11 @@ class EnsembleOracle(Geometry):
         return PivotSearch(self, known)
 
     def closest(self, fixed: int, norm: float, radius: Fraction | None) -> Closest | None:
-        from fxshap.oracles.ensemble.regions import closest
+        from fxshap.oracles.ensemble.nearest import closest
 
         return closest(self, fixed, norm)
 
     def widen(self, fixed: list[int]) -> dict[int, Domain]:
-        from fxshap.oracles.ensemble.regions import widen
+        from fxshap.oracles.ensemble.widening import widen
 
         return widen(self, fixed)

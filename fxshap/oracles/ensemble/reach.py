@@ -6,7 +6,7 @@ each cell of the other features). `nodes` has a row for each node, with the colu
 
 import numpy as np
 
-from fxshap.jit import kernel
+from fxshap.jit import inlined, kernel
 
 FEATURE, LEFT, CUT, SET_AT, MISSING_CELL = range(5)
 """MISSING_CELL is the feature's missing cell if that goes left, and otherwise its negation."""
@@ -14,7 +14,7 @@ FEATURE, LEFT, CUT, SET_AT, MISSING_CELL = range(5)
 NODE, CHILD, PARENT = range(3)
 
 
-@kernel
+@inlined
 def goes_left(nodes: np.ndarray, sets: np.ndarray, node: int, cell: int) -> bool:
     if nodes[node, SET_AT] >= 0:
         return sets[nodes[node, SET_AT] + cell]

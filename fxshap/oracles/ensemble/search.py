@@ -3,22 +3,31 @@
 Each node sweeps (see `messages`) while that still pays, and tries the point that the features
 choose. If neither settles it, the node splits the feature that the trees dispute most.
 
-With `prices` for the cells, the point must also cost at most control[BUDGET]. The bound then
-charges each slot its price and credits the budget, which is a Lagrangian relaxation.
+With `prices` for the cells, the point must also cost at most a `budget`. See `prices`.
 """
 
 import numpy as np
 
-from fxshap.jit import kernel
-from fxshap.oracles.ensemble.messages import BOUND, BRANCHED, DEAD, Scratch, State, state_of, sweep
+from fxshap.jit import borrowing, kernel
+from fxshap.oracles.ensemble.dive import dive
+from fxshap.oracles.ensemble.messages import (
+    BOUND,
+    BRANCHED,
+    DEAD,
+    RATE,
+    Scratch,
+    State,
+    state_of,
+    sweep,
+)
 from fxshap.oracles.ensemble.network import Network, network_of, options_of
+from fxshap.oracles.ensemble.prices import FIRST_RATE, afford, change_rate, charge
 from fxshap.oracles.ensemble.reach import CHILD, NODE, goes_left, live_nodes
 
 NONE, FOUND, STOPPED = range(3)
 
-STOP, WORK, BUDGET, SURPLUS = range(4)
-"""The entries of `control`. Another thread may set STOP; WORK counts down; SURPLUS is by how much
-the point that was found beats its goal."""
+STOP, WORK = range(2)
+"""The entries of `control`. Another thread may set STOP, and WORK counts down."""
 
 _CLOSE_CALL = 20.0  # a side that loses 1/20 of the gap to the goal counts a quarter in a dispute
 _PATIENCE = 10  # sweep on while that many more at the same pace would close the gap
@@ -30,10 +39,10 @@ def _root(net: Network, bound: int, own: np.ndarray) -> tuple[np.ndarray, Scratc
     values, trees, features, slots, _, segments, runs = net
     count = len(features) - 1
     memory = np.zeros(
-        2 + len(values) + len(runs) + len(trees) + len(features) + len(slots), np.int64
+        3 + len(values) + len(runs) + len(trees) + len(features) + len(slots), np.int64
     )
     state = state_of(net, memory)
-    state.head[BOUND] = bound
+    state.head[BOUND], state.head[RATE] = bound, FIRST_RATE
     for tree in range(len(trees) - 1):
         state.best[tree] = DEAD
         for option in range(trees[tree], trees[tree + 1]):
@@ -53,25 +62,7 @@ def _root(net: Network, bound: int, own: np.ndarray) -> tuple[np.ndarray, Scratc
     return memory, Scratch(marginal, highest, log2, np.zeros(count, np.int64), stakes), home
 
 
-@kernel
-def _afford(net: Network, state: State, charges: np.ndarray, budget: int) -> bool:
-    """Close the slots that the budget cannot pay for. Returns whether any point is left."""
-    for closing in range(2):
-        for feature in range(len(net.features) - 1):
-            least = -DEAD
-            for slot in range(net.features[feature, 1], net.features[feature + 1, 1]):
-                if state.belief[slot] != DEAD:
-                    least = min(least, charges[slot])
-            budget -= 0 if closing else least
-            for slot in range(net.features[feature, 1], net.features[feature + 1, 1]):
-                if closing and charges[slot] - least > budget:
-                    state.belief[slot] = DEAD
-        if budget < 0:
-            return False
-    return True
-
-
-@kernel
+@borrowing
 def _dispute(
     net: Network, state: State, scratch: Scratch, gap: int, weights: np.ndarray
 ) -> tuple[int, int]:
@@ -111,31 +102,36 @@ def _branch_and_bound(
     most: np.ndarray,
     need: int,
     prices: np.ndarray,
+    budget: int,
     offsets: np.ndarray,
     point: np.ndarray,
     control: np.ndarray,
-) -> int:
+) -> tuple[int, int]:
     """Depth first, better side first. `point` comes in as the default, and leaves as the answer."""
     features, slots = net.features, net.slots
-    charges, weights = np.zeros(len(slots), np.int64), np.empty(len(slots))
-    bound = budget = control[BUDGET]
+    costs, charges = np.zeros(len(slots), np.int64), np.zeros(len(slots), np.int64)
+    weights = np.empty(len(slots))
+    bound = budget
     for tree in range(len(starts) - 1):
         bound += most[starts[tree]]
     for feature in range(len(features) - 1 if len(prices) else 0):
         for slot in range(features[feature, 1], features[feature + 1, 1]):
-            charges[slot] = prices[offsets[features[feature, 0]] + slots[slot]]
+            costs[slot] = prices[offsets[features[feature, 0]] + slots[slot]]
     root, scratch, home = _root(net, bound, point)
-    stack = [root]
+    stack, spent = [root], 0
     while stack:
         memory = stack.pop()
         state = state_of(net, memory)
-        if len(prices) and not _afford(net, state, charges, budget):
-            continue
+        if len(prices):
+            if not afford(net, state, costs, budget):
+                continue
+            for slot in range(len(slots)):
+                charges[slot] = charge(costs[slot], state.head[RATE])
         bound, fall = state.head[BOUND], -DEAD // _PATIENCE
         while bound >= need and fall * _PATIENCE > bound - need:
             control[WORK] -= len(net.runs) + len(net.links) + len(starts)
             if control[STOP] or control[WORK] < 0:
-                return STOPPED
+                return STOPPED, 0
             fall = bound
             bound = sweep(net, state, scratch, charges, home, need)
             fall -= bound
@@ -145,7 +141,7 @@ def _branch_and_bound(
             for feature in range(len(features) - 1):
                 slot = features[feature, 1] + scratch.choice[feature]
                 point[features[feature, 0]] = slots[slot]
-                spent += charges[slot]
+                spent += costs[slot]
             for tree in range(len(starts) - 1):
                 row = starts[tree]
                 while live[row, CHILD]:
@@ -155,8 +151,7 @@ def _branch_and_bound(
                     )
                 total += most[row]
             if total >= need and spent <= budget:
-                control[SURPLUS] = total - need
-                return FOUND
+                return FOUND, total
         feature, cut = (
             _dispute(net, state, scratch, bound - need + 1, weights) if bound >= need else (-1, 0)
         )
@@ -167,12 +162,15 @@ def _branch_and_bound(
             for slot in range(features[feature, 1], features[feature + 1, 1]):
                 is_better = (slot < cut) == (features[feature, 1] + scratch.choice[feature] < cut)
                 (rejected if is_better else state.belief)[slot] = DEAD
+            if len(prices):
+                change_rate(net, state, costs, budget, spent > budget)
+                change_rate(net, state_of(net, other), costs, budget, spent > budget)
             stack.append(other)
             stack.append(memory)
-    return NONE
+    return NONE, 0
 
 
-@kernel
+@borrowing
 def _lifted(need: int, floor: int, values: np.ndarray, trees: np.ndarray) -> int:
     """The goal, rounded up to a sum that can occur: pure leaves move a vote in whole steps."""
     step = 0
@@ -182,6 +180,18 @@ def _lifted(need: int, floor: int, values: np.ndarray, trees: np.ndarray) -> int
             while rest and step != 1:
                 step, rest = rest, step % rest
     return need + (floor - need) % step if step else need
+
+
+@borrowing
+def _start(
+    offsets: np.ndarray, own: np.ndarray, allowed: np.ndarray, fixed: bytes, point: np.ndarray
+) -> None:
+    """Put each feature in its own cell or, if the box lacks that, in the next one that it has."""
+    for feature in range(len(own)):
+        cell, start = own[feature], offsets[feature]
+        while not (allowed[start + cell] or fixed[feature >> 3] >> (feature & 7) & 1):
+            cell = (cell + 1) % (offsets[feature + 1] - start)
+        point[feature] = cell
 
 
 @kernel
@@ -198,15 +208,18 @@ def search(
     allowed: np.ndarray,
     fixed: bytes,
     prices: np.ndarray,
+    budget: int,
+    work: int,
     marks: np.ndarray,
     point: np.ndarray,
     control: np.ndarray,
-) -> int:
-    """Try each goal (see `ScaledTrees`) in the box (see `reach`).
+) -> tuple[int, int]:
+    """Try each goal (see `ScaledTrees`) in the box (see `reach`). Gives a status and a surplus.
 
     On FOUND, `point` holds the cells and `marks` has a bit for each that is not its `own`. On
     NONE, `marks` has a bit for each fixed feature that the proof used.
     """
+    control[WORK], marks[:] = work, 0
     live, starts = live_nodes(nodes, roots, sets, offsets, own, allowed, fixed, marks)
     least, most = np.empty(len(live), np.int64), np.empty(len(live), np.int64)
     for goal in range(len(goals)):
@@ -226,23 +239,39 @@ def search(
             floor += least[starts[tree]]
         if bound < goals[goal, 2]:
             continue
-        for feature in range(len(own)):
-            cell, start = own[feature], offsets[feature]
-            while not (allowed[start + cell] or fixed[feature >> 3] >> (feature & 7) & 1):
-                cell = (cell + 1) % (offsets[feature + 1] - start)
-            point[feature] = cell
-        worth, trees, tests, firsts = options_of(nodes, live, starts, least, most, len(own))
-        net = network_of(nodes, sets, offsets, allowed, point, prices, worth, trees, tests, firsts)
-        need = _lifted(goals[goal, 2], floor, worth, trees)
-        status = _branch_and_bound(
-            net, nodes, sets, live, starts, most, need, prices, offsets, point, control
-        )
+        _start(offsets, own, allowed, fixed, point)
+        need, spare = goals[goal, 2], -1
+        if not len(prices):
+            room = np.empty((len(own), 2), np.int32)
+            spare = dive(
+                nodes, sets, offsets, allowed, live, starts, most, room, point, bound - need
+            )
+        status, total = FOUND, need + spare
+        if spare < 0:
+            _start(offsets, own, allowed, fixed, point)
+            worth, trees, tests, firsts = options_of(nodes, live, starts, least, most, len(own))
+            net = network_of(
+                nodes, sets, offsets, allowed, point, prices, worth, trees, tests, firsts
+            )
+            lifted = _lifted(need, floor, worth, trees)
+            status, total = _branch_and_bound(
+                net,
+                nodes,
+                sets,
+                live,
+                starts,
+                most,
+                lifted,
+                prices,
+                budget,
+                offsets,
+                point,
+                control,
+            )
         if status == FOUND:
-            control[SURPLUS] += need - goals[goal, 2]
-            for byte in range(len(marks)):
-                marks[byte] = 0
+            marks[:] = 0
             for feature in range(len(own)):
                 marks[feature >> 3] |= (point[feature] != own[feature]) << (feature & 7)
         if status != NONE:
-            return status
-    return NONE
+            return status, total - need
+    return NONE, 0
