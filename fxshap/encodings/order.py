@@ -29,18 +29,28 @@ def _depth_first(circuit: Circuit) -> list[str]:
         depths[number] = 1 + max((depths[abs(item)] for item in gates[number].inputs), default=0)
     order: dict[str, None] = {}
     stack, seen = [abs(circuit.root)], set()
+
+    def conjuncts(number: int) -> list[int]:
+        """The inputs of nested and-gates, since the nesting says nothing."""
+        found, queue = [], [number]
+        for inner in queue:
+            for item in gates[inner].inputs:
+                opens = item > 0 and gates[item].op == "all_of" and item not in seen
+                (queue if opens else found).append(abs(item))
+                seen.update([item] * opens)
+        return found
+
     while stack:
         number = stack.pop()
         if number not in seen:
             seen.add(number)
             op, inputs, data = gates[number]
+            below = conjuncts(number) if op == "all_of" else list(map(abs, inputs))
             if op == "atom":
                 order[data.feature] = None
-            below = list(map(abs, inputs))
             if op == "at_least":
-                below = [
-                    n for _, n in sorted(zip(data[1], below, strict=True), key=lambda p: -p[0])
-                ]
+                heaviest_first = sorted(zip(data[1], below, strict=True), key=lambda pair: -pair[0])
+                below = [item for _, item in heaviest_first]
             stack += reversed(below if op == "ite" else sorted(below, key=depths.__getitem__))
     return list(order)
 

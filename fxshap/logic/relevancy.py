@@ -15,7 +15,7 @@ from fxshap.logic.reasoner import FIRST_EFFORT, MOST_EFFORT, Reasoner
 from fxshap.masks import members
 from fxshap.oracles.base import Counterexample, Pivots
 
-_EFFORT_PER_STEP = 1 << 12
+_EFFORT_PER_CHECK = 128  # a step makes about one check for each feature
 _GENERAL_TRIES = 32
 _TURNS_PER_GUESS = 4
 
@@ -28,7 +28,7 @@ def decide(reasoner: Reasoner, wanted: int) -> None:
         if effort <= MOST_EFFORT and (relevant := shortcuts.relevant(effort)) is not None:
             reasoner.relevant, reasoner.irrelevant = relevant, reasoner.everything & ~relevant
             return
-        for _ in zip(range(effort // _EFFORT_PER_STEP), steps, strict=False):
+        for _ in itertools.islice(steps, 1 + effort // (_EFFORT_PER_CHECK * reasoner.count)):
             pass
         if _undecided(reasoner, wanted):
             effort, shortcuts = effort * 4, reasoner.native

@@ -4,13 +4,12 @@ The greatest value on the part's closure tells whether the output leaves the ban
 leaving it is a strict inequality. A point of the closure is then drawn into the part itself.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 from gmpy2 import mpq
 
-from fxshap.domains import Interval
 from fxshap.encodings.piecewise import Encoding
 from fxshap.masks import members
 from fxshap.models.circuit import Circuit
@@ -20,7 +19,7 @@ from fxshap.models.piecewise_peak import Peak, Search, Values
 from fxshap.models.piecewise_polytope import Polytope, closed_span
 from fxshap.models.polynomial import Polynomial
 from fxshap.oracles.base import Counterexample, Proof
-from fxshap.oracles.smt import SmtOracle, SmtSolver
+from fxshap.oracles.smt import Ranges, SmtOracle, SmtSolver
 from fxshap.sample import Sample
 from fxshap.space import Point
 
@@ -64,12 +63,13 @@ class CurvedOracle(SmtOracle):
     def check(self, fixed: int, also: Sequence[str] = ()) -> Proof | Counterexample:
         return super().check(fixed, also) if also else self.check_within(fixed, {})
 
-    def check_within(self, fixed: int, ranges: Mapping[int, Interval]) -> Proof | Counterexample:
+    def check_within(
+        self, fixed: int, ranges: Ranges, also: Sequence[str] = ()
+    ) -> Proof | Counterexample:
+        if also:
+            return super().check_within(fixed, ranges, also)
         pins = {name: self.own[name] for name in self.space.names_in(fixed)}
-        spans = {
-            self.space.names[i]: closed_span(mpq(r.low), mpq(r.high)) for i, r in ranges.items()
-        }
-        limits = Polytope(tuple(spans.items()))
+        limits = Polytope(tuple((self.space.names[i], span) for i, span in ranges.items()))
         terms = [self._kept[position] for position in members(fixed)]
         terms += [self._in_domains, self.encoding.inside(limits)]
         if len(self.curves.search.known) > _PEAKS_KEPT:

@@ -14,7 +14,7 @@ import z3
 from gmpy2 import mpq
 
 from fxshap import deadline
-from fxshap.domains import Domain, Finite, Floats, Interval
+from fxshap.domains import Domain, Finite, Floats
 from fxshap.encodings.smt import SmtEncoding, real
 from fxshap.errors import Undecided
 from fxshap.masks import mask_of, members
@@ -22,6 +22,7 @@ from fxshap.models.base import Model
 from fxshap.models.circuit import Circuit
 from fxshap.models.gates import Gates
 from fxshap.models.piecewise import Piecewise
+from fxshap.models.piecewise_polytope import Span
 from fxshap.oracles.base import Closest, Counterexample, Geometry, Proof
 from fxshap.oracles.rounding import allowed_point
 from fxshap.sample import Sample, Similarity
@@ -29,6 +30,9 @@ from fxshap.space import Point
 from fxshap.values import MISSING, rational
 
 _DIGITS = 40  # of a rational that stands in for an algebraic number
+
+Ranges = Mapping[int, Span]
+"""Where some numeric features must lie."""
 
 
 class _Solution(NamedTuple):
@@ -66,6 +70,7 @@ class SmtSolver:
         if self.other and self.curved:
             return z3.Tactic("qfnra-nlsat", context).solver()
         solver = z3.SimpleSolver(ctx=context)
+        solver.set("relevancy", 0)
         if self.other:
             solver.set("arith.solver", 2)
         return solver
@@ -211,15 +216,22 @@ class SmtOracle(Geometry):
         return closest(self, fixed, norm, radius)
 
     def widen(self, fixed: list[int]) -> dict[int, Domain]:
-        from fxshap.oracles.smt_closest import widen
+        from fxshap.oracles.smt_widening import widen
 
         return widen(self, fixed)
 
-    def check_within(self, fixed: int, ranges: Mapping[int, Interval]) -> Proof | Counterexample:
-        """With some numeric features kept in ranges."""
-        number = self.shared.encoding.number
-        terms = [f"(<= {real(r.low)} {number(i)} {real(r.high)})" for i, r in ranges.items()]
-        return self.check(fixed, terms)
+    def range_terms(self, ranges: Ranges) -> list[str]:
+        terms = []
+        for position, ((low, after), (high, closed)) in ranges.items():
+            number = self.shared.encoding.number(position)
+            terms.append(f"({'<' if after else '<='} {real(rational(low))} {number})")
+            terms.append(f"({'<=' if closed else '<'} {number} {real(rational(high))})")
+        return terms
+
+    def check_within(
+        self, fixed: int, ranges: Ranges, also: Sequence[str] = ()
+    ) -> Proof | Counterexample:
+        return self.check(fixed, [*also, *self.range_terms(ranges)])
 
     def check(self, fixed: int, also: Sequence[str] = ()) -> Proof | Counterexample:
         """`also` holds further terms that the point must satisfy."""

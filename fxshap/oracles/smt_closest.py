@@ -1,4 +1,4 @@
-"""Closest dissimilar points, and widest rules, for any model with an SMT encoding.
+"""Closest dissimilar points, for any model with an SMT encoding.
 
 Where all is linear, Z3 minimises, and a plain query proves that nothing is closer. A square is
 bounded from below by its tangents, which are added until the bounds meet; for a piecewise model the
@@ -11,13 +11,16 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from fxshap.domains import Domain, Finite, Floats, Interval
+from gmpy2 import mpq
+
+from fxshap.domains import Finite, Floats
 from fxshap.encodings.smt import joined, real
-from fxshap.errors import InputError, Undecided
-from fxshap.masks import mask_of, members
+from fxshap.errors import Undecided
+from fxshap.masks import members
 from fxshap.models.piecewise import Piecewise
+from fxshap.models.piecewise_polytope import Span
 from fxshap.oracles.base import Closest, Proof
-from fxshap.oracles.smt import SmtOracle
+from fxshap.oracles.smt import Ranges, SmtOracle
 from fxshap.space import Point
 from fxshap.values import MISSING, Value, is_number, rational
 
@@ -28,7 +31,7 @@ FLOAT_TOLERANCE = Fraction(1, 10**6)
 _BRACKET = Fraction(1, 10**12)
 _SIMPLE_DENOMINATOR = 10**4
 _MOST_TANGENTS = 200
-_FEW_FEATURES = 6
+_ANYWHERE: Ranges = {}
 
 
 class Least(NamedTuple):
@@ -132,7 +135,12 @@ class Ruler:
 
 def closest(oracle: SmtOracle, fixed: int, norm: float, radius: Fraction | None) -> Closest | None:
     ruler = Ruler(oracle, members(oracle.shared.model.space.everything & ~fixed), norm)
-    found = least(oracle, fixed, ruler, [], None if radius is None else radius**ruler.power)
+    try:
+        found = least(oracle, fixed, ruler, None if radius is None else radius**ruler.power)
+    except Undecided as error:
+        if isinstance(best := error.partial, Least):
+            error.partial = Closest(best.point, float(ruler.root(best.total)), best.tolerance)
+        raise
     if found is None:
         return None
     result = Closest.of_power(found.point, found.total, ruler.power, found.tolerance)
@@ -143,16 +151,21 @@ def closest(oracle: SmtOracle, fixed: int, norm: float, radius: Fraction | None)
 
 
 def least(
-    oracle: SmtOracle, fixed: int, ruler: Ruler, also: list[str], limit: Fraction | None
+    oracle: SmtOracle,
+    fixed: int,
+    ruler: Ruler,
+    limit: Fraction | None,
+    ranges: Ranges = _ANYWHERE,
+    also: Sequence[str] = (),
 ) -> Least | None:
-    """`None` if no dissimilar point that satisfies `also` has a total within the limit."""
+    """`None` if no dissimilar point in the `ranges`, and with `also` true, is within the limit."""
     if oracle.shared.curved:
-        return _by_bisection(oracle, fixed, ruler, also, limit)
+        return _by_bisection(oracle, fixed, ruler, limit, ranges, also)
     if ruler.power == 2 and ruler.reals and isinstance(oracle.shared.model, Piecewise):
         from fxshap.oracles.piecewise_projection import by_projection
 
         return by_projection(oracle, fixed, ruler, limit)
-    return _by_minimising(oracle, fixed, ruler, also, limit)
+    return _by_minimising(oracle, fixed, ruler, [*also, *oracle.range_terms(ranges)], limit)
 
 
 def _by_minimising(
@@ -192,38 +205,48 @@ def _by_minimising(
 
 
 def _by_bisection(
-    oracle: SmtOracle, fixed: int, ruler: Ruler, also: list[str], limit: Fraction | None
+    oracle: SmtOracle,
+    fixed: int,
+    ruler: Ruler,
+    limit: Fraction | None,
+    ranges: Ranges,
+    also: Sequence[str],
 ) -> Least | None:
+    """Where the ball is a box, the oracle's own search can take it, and Z3's algebra need not."""
     labels = any(not getattr(ruler.domains[i], "numeric", True) for i in ruler.positions)
-    is_box = ruler.norm == math.inf and not also and not labels
+    is_box = ruler.norm == math.inf and not labels
 
-    def within(relation: str, total: Fraction | None) -> Point | None:
-        if total is not None and is_box and relation == "<=":
-            centres = {i: rational(ruler.own[i]) for i in ruler.positions}
-            box = {i: Interval(centre - total, centre + total) for i, centre in centres.items()}
-            answer = oracle.check_within(fixed, box)
-        else:
-            answer = oracle.check(
-                fixed, also if total is None else [*also, ruler.ball(relation, total)]
-            )
+    def within(total: Fraction | None, closed: bool = True) -> Point | None:
+        box, terms = dict(ranges), list(also)
+        if total is not None and not is_box:
+            terms.append(ruler.ball("<=" if closed else "<", total))
+        for i in ruler.positions if total is not None and is_box else ():
+            centre, radius = mpq(rational(ruler.own[i])), mpq(total)
+            span = Span((centre - radius, not closed), (centre + radius, closed))
+            other = box.get(i, span)
+            box[i] = Span(max(span.low, other.low), min(span.high, other.high))
+        answer = oracle.check_within(fixed, box, terms)
         return None if isinstance(answer, Proof) else answer.point()
 
-    if (best := within("<=", limit)) is None:
+    if (best := within(limit)) is None:
         return None
     low = Fraction(0)
-    while (width := ruler.root(ruler.total(best)) - low) > _BRACKET:
-        middle = _simplest(low + width * 2 / 5, low + width * 3 / 5)
-        found = within("<=", middle**ruler.power)
-        if found and ruler.root(ruler.total(found)) > low + width * 4 / 5:
-            raise Undecided("rounding took the solver's point out of the radius")
-        best, low = (found, low) if found else (best, middle)
-    low, high = low**ruler.power, ruler.total(best)
-    if not is_box or len(ruler.positions) <= _FEW_FEATURES:
-        for guess in high, _simplest(low, high):
-            if not within("<", guess):
-                found = best if guess == high else within("<=", guess)
+    try:
+        while (width := ruler.root(ruler.total(best)) - low) > _BRACKET:
+            middle = _simplest(low + width * 2 / 5, low + width * 3 / 5)
+            found = within(middle**ruler.power)
+            if found and ruler.root(ruler.total(found)) > low + width * 4 / 5:
+                raise Undecided("rounding took the solver's point out of the radius")
+            best, low = (found, low) if found else (best, middle)
+        high = ruler.total(best)
+        for guess in high, _simplest(low**ruler.power, high):
+            if not within(guess, closed=False):
+                found = best if guess == high else within(guess)
                 return Least(guess, found or best, TOLERANCE * (found is None))
-    return Least(low, best, TOLERANCE)
+    except Undecided as error:
+        error.partial = Least(low**ruler.power, best, ruler.root(ruler.total(best)) - low)
+        raise
+    return Least(low**ruler.power, best, TOLERANCE)
 
 
 def _simplest(low: Fraction, high: Fraction) -> Fraction:
@@ -236,34 +259,3 @@ def _simplest(low: Fraction, high: Fraction) -> Fraction:
     for whole in reversed(wholes):
         result = whole + 1 / result
     return result
-
-
-def widen(oracle: SmtOracle, turns: list[int]) -> dict[int, Domain]:
-    """A range whose end is itself dissimilar, or irrational, stops within `TOLERANCE` of it."""
-    encoding, fixed = oracle.shared.encoding, mask_of(turns)
-    if any(isinstance(encoding.space.domains[position], Floats) for position in turns):
-        raise InputError("a trained model's ranges cannot be widened under `constraints`")
-    regions: dict[int, Domain] = {}
-    also: list[str] = []
-    for position in turns:
-        fixed &= ~(1 << position)
-        domain, own = encoding.space.domains[position], oracle.sample.point[position]
-        if isinstance(domain, Finite):
-            kept = list(dict.fromkeys([*domain.values, own]))
-            while not isinstance(
-                answer := oracle.check(fixed, [*also, encoding.among(position, kept)]), Proof
-            ):
-                kept.remove(answer.point()[position])
-            regions[position] = Finite(tuple(kept))
-            also.append(encoding.among(position, kept))
-            continue
-        symbol, ruler, ends = encoding.symbols[position], Ruler(oracle, [position], 1), []
-        for sign, relation, end in (-1, "<=", domain.low), (1, ">=", domain.high):
-            found = least(oracle, fixed, ruler, [*also, f"({relation} {symbol} {real(own)})"], None)
-            if found is not None:
-                room = found.total if found.tolerance else max(Fraction(0), found.total - TOLERANCE)
-                end = own + sign * room
-            ends.append(Fraction(end))
-        regions[position] = Interval(*ends)
-        also.append(f"(<= {real(ends[0])} {symbol} {real(ends[1])})")
-    return regions
