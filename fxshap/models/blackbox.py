@@ -57,6 +57,8 @@ class Blackbox(Model):
         return answer[:, 0] if answer.shape[1:] == (1,) else answer
 
     def _table(self, rows: Rows) -> Any:
+        if self.dtypes is None and not any(isinstance(d, Finite) for d in self.space.domains):
+            return rows.matrix.copy()
         columns = list(rows.matrix.T)
         for i, domain in enumerate(self.space.domains):
             if isinstance(domain, Finite):

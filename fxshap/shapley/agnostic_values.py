@@ -28,9 +28,14 @@ def bits(masks: Any, count: int) -> np.ndarray:
 
 
 def mixed(own: Rows, others: Rows, fixed: np.ndarray) -> Rows:
-    """The other rows, with the values of the one row `own` wherever `fixed` is true."""
-    kept = {i: np.where(fixed[:, i], own.kept[i], column) for i, column in others.kept.items()}
-    return Rows(own.space, np.where(fixed, own.matrix, others.matrix), kept)
+    """The other rows, with the values of the one row `own` wherever `fixed` is true.
+
+    With an axis more, of shape (sets, 1, features), each set is mixed with every row.
+    """
+    kept = {i: np.where(fixed[..., i], own.kept[i], c).ravel() for i, c in others.kept.items()}
+    return Rows(
+        own.space, np.where(fixed, own.matrix, others.matrix).reshape(-1, len(own.space)), kept
+    )
 
 
 def weighted_rows(distribution: Distribution) -> tuple[Rows, np.ndarray]:

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Iterator
 from fractions import Fraction
 
 import numpy as np
@@ -17,9 +18,10 @@ from fxshap.shapley.agnostic_values import (
     rational_shares,
 )
 from fxshap.shapley.base import Game, Payoff, Shares
+from fxshap.shapley.coalitions import shapley_values
 from fxshap.shapley.distribution import Distribution
 from fxshap.shapley.whole import exact_sums
-from fxshap.space import Point
+from fxshap.space import Point, Rows
 from fxshap.values import fraction, whole_numbers
 
 MAX_CALLS = 1 << 25
@@ -55,9 +57,23 @@ class BlackboxGame(Game):
         self.weights = np.array(weights, np.int64 if self.unit < 1 << 32 else object)
 
     def expected(self, point: Point, fixed: int) -> Fraction:
-        return fraction(self._values(point, bits([fixed], self.count))[0])
+        paid = self._payoffs(self.model.space.rows_of([point]), bits([fixed], self.count))
+        return fraction(exact_sums(paid, self.weights)[0] / self.unit)
 
     def shares(self, point: Point) -> Shares:
+        batches = self._batches(self.model.space.rows_of([point]))
+        game = np.concatenate([exact_sums(paid, self.weights) for paid in batches])
+        return rational_shares(game / self.unit)
+
+    def floats(self, rows: Rows) -> np.ndarray:
+        chances, values = (self.weights / self.unit).astype(float), []
+        for number in range(len(rows)):
+            game = np.concatenate([paid @ chances for paid in self._batches(rows.take([number]))])
+            values.append(shapley_values(game).values)
+        return np.array(values)
+
+    def _batches(self, own: Rows) -> Iterator[np.ndarray]:
+        """The payoffs of all sets, in the order of their masks."""
         if self.count > MAX_LISTED_FEATURES or len(self.rows) << self.count > MAX_CALLS:
             raise LimitError(
                 f"exact scores of a black box take at most {MAX_LISTED_FEATURES} features and "
@@ -65,12 +81,10 @@ class BlackboxGame(Game):
                 f"each of {len(self.rows):,} rows; use fewer rows, or {_WAY_OUT}"
             )
         masks, step = np.arange(1 << self.count), max(1, ROWS_AT_ONCE // len(self.rows))
-        batches = np.split(masks, range(step, len(masks), step))
-        game = [self._values(point, bits(batch, self.count)) for batch in batches]
-        return rational_shares(np.concatenate(game))
+        for start in range(0, len(masks), step):
+            yield self._payoffs(own, bits(masks[start : start + step], self.count))
 
-    def _values(self, point: Point, sets: np.ndarray) -> np.ndarray:
-        others = self.rows.take(np.tile(np.arange(len(self.rows)), len(sets)))
-        own, fixed = self.model.space.rows_of([point]), np.repeat(sets, len(self.rows), axis=0)
-        paid = payoffs(self.model, self.payoff, mixed(own, others, fixed)).reshape(len(sets), -1)
-        return exact_sums(paid, self.weights) / self.unit
+    def _payoffs(self, own: Rows, sets: np.ndarray) -> np.ndarray:
+        """For each set (rows) and background row (columns)."""
+        hybrids = mixed(own, self.rows, sets[:, None])
+        return payoffs(self.model, self.payoff, hybrids).reshape(len(sets), -1)

@@ -29,8 +29,8 @@ NONE, FOUND, STOPPED = range(3)
 STOP, WORK = range(2)
 """The entries of `control`. Another thread may set STOP, and WORK counts down."""
 
-_CLOSE_CALL = 20.0  # a side that loses 1/20 of the gap to the goal counts a quarter in a dispute
-_PATIENCE = 10  # sweep on while that many more at the same pace would close the gap
+_CLOSE_CALL = 1.5  # how fast a cut loses weight as its worse side uses up the gap to the goal
+_PATIENCE = 7  # sweep on while that many more at the same pace would close the gap
 
 
 @kernel
