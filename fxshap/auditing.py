@@ -191,7 +191,7 @@ def audit_frame(results: Iterator[Audit], index: Any, with_deviation: bool) -> A
     lines = [
         (
             one.prediction,
-            *(None if issue in one.undecided_issues else issue in one.issues for issue in NAMES),
+            *one.verdicts().values(),
             one.issues,
             *map(tuple, (one.relevant, one.irrelevant, one.undecided)),
             one.deviation,

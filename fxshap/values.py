@@ -117,8 +117,8 @@ def printable(text: str) -> str:
 
 
 def approximately(number: Fraction | float) -> str:
-    """Four significant digits, even of a fraction too small for a float."""
-    if isinstance(number, Fraction) and number and abs(float(number)) < 1e-300:
+    """Four significant digits, even of a fraction too small or too large for a float."""
+    if isinstance(number, Fraction) and number and not 1e-300 < abs(number) < 1e300:
         return f"{Decimal(number.numerator) / number.denominator:.3e}"
     return f"{float(number):.4g}"
 

@@ -18,6 +18,7 @@ from trained_models import numeric_data
 from xgboost import XGBClassifier
 
 import fxshap as fx
+from fxshap.oracles.ensemble import pivots
 
 LEVELS = [0.0, 1.0, 2.0, 3.0]
 ESTIMATORS = {
@@ -56,8 +57,10 @@ def test_every_logical_query(kind, seed):
 
 @pytest.mark.parametrize("kind", [kind for kind in ESTIMATORS if kind != "tree"])
 @pytest.mark.parametrize("seed", range(6))
-def test_pivot_search_alone_decides_relevancy(kind, seed):
-    with patch("fxshap.logic.relevancy._steer"):
+@pytest.mark.parametrize("narrowing", [0, 3, 10**6])
+def test_pivot_search_alone_decides_relevancy(kind, seed, narrowing):
+    at_once = {"_PATIENCE": 0, "_NODES_PER_TURN": 1, "_NARROWINGS_PER_TURN": narrowing}
+    with patch("fxshap.logic.relevancy._steer"), patch.multiple(pivots, **at_once):
         for explainer, truth in cases(kind, seed, rows=12):
             assert explainer.explain(truth.instance).relevant() == truth.relevant
 

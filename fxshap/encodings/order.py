@@ -32,7 +32,7 @@ def _depth_first(circuit: Circuit) -> list[str]:
 
     def conjuncts(number: int) -> list[int]:
         """The inputs of nested and-gates, since the nesting says nothing."""
-        found, queue = [], [number]
+        found, queue = list[int](), [number]
         for inner in queue:
             for item in gates[inner].inputs:
                 opens = item > 0 and gates[item].op == "all_of" and item not in seen

@@ -28,7 +28,7 @@ def closest(
         found = geometry().closest(fixed, norm, radius)
     if found is None or radius is None:
         return found
-    limit = float(radius) if isinstance(found.distance, float) else radius
+    limit = float(radius) if isinstance(found.distance, float) and radius < 1e300 else radius
     # Where the least distance is not attained, no point lies at it.
     is_within = found.distance < limit or (found.distance == limit and not found.tolerance)
     return found if is_within else None

@@ -142,7 +142,13 @@ def narrowed_space(
             if getattr(inputs[position], "labels", ()):  # an unused column's labels add nothing
                 unseen = column[data.matrix[:, position] < 0].tolist()
                 narrow[position] = _extended(narrow[position], unseen)
-    return replace(space, domains=tuple(narrow))
+    space = replace(space, domains=tuple(narrow))
+    if domains and data is not None:
+        try:
+            check_rows(space.rows(data), inputs)
+        except InputError as error:
+            raise InputError(f"data: {error}") from None
+    return space
 
 
 def _given_domain(name: str, given: Any, accepted: Input) -> Domain:

@@ -78,9 +78,9 @@ class EnsembleOracle(Geometry):
         return min(self._tree_cxps, key=lambda cxp: sum(costs[i] for i in members(cxp)))
 
     def pivots(self, known: Known) -> Pivots | None:
-        from fxshap.oracles.ensemble.pivots import PivotSearch
+        from fxshap.oracles.ensemble.pivots import pivots
 
-        return PivotSearch(self, known)
+        return pivots(self, known)
 
     def closest(self, fixed: int, norm: float, radius: Fraction | None) -> Closest | None:
         from fxshap.oracles.ensemble.nearest import closest
