@@ -122,9 +122,8 @@ def forests():
         line(name, "forest", *size) for name in names for size in [(20, 3), (100, 4), (100, 6)]
     )
     print_table("One AXp of a forest", ["Model", "fxshap", "PyXAI", "Lead"], lines)
-    print(
-        f"\nLead: {statistics.geometric_mean(leads):.0f}x (geometric mean), least {min(leads):.0f}x."
-    )
+    mean = statistics.geometric_mean(leads)
+    print(f"\nLead: {mean:.0f}x in geometric mean, and at least {min(leads):.0f}x.")
 
 
 def queries():

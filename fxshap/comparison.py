@@ -13,7 +13,7 @@ from fxshap.explainer import Explainer
 from fxshap.problem import Problem
 from fxshap.report.text import table
 from fxshap.scores import Scores
-from fxshap.shapley.agnostic_values import mixed, payoffs, weighted_rows
+from fxshap.shapley.hybrids import mixed, payoffs, weighted_rows
 from fxshap.values import Value, approximately, printable, show
 
 KERNEL_ROWS = 100

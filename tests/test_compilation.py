@@ -62,7 +62,7 @@ def test_the_class_of_an_ensemble(kind, classes, block):
     truth = Brute(lambda x: fitted.predict([x])[0].item(), DOMAINS, X[0].tolist(), options["delta"])
     rows = [tuple(row) for row in X[1:6].tolist()]
     payoffs = {"similarity": lambda output: Fraction(truth.similar(output)), "class": Fraction}
-    with patch("fxshap.encodings.ensemble_diagram_forest._BLOCK_POINTS", block):
+    with patch("fxshap.encodings.topdown.forest._BLOCK_POINTS", block):
         for output in list(payoffs)[: 1 if kind == "regressor" else 2]:
             truth.payoff, options["output"] = payoffs[output], output
             contract.check_shap(fx.Explainer(fitted, distribution="uniform", **options), truth)

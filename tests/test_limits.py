@@ -140,7 +140,7 @@ def random_cnf(n, ratio, seed=0):
 def test_a_function_too_large_to_compile_is_refused():
     with (
         patch("fxshap.encodings.compiler.MAX_NODES", 1 << 16),
-        patch("fxshap.encodings.topdown.MAX_WORK", 10**6),
+        patch("fxshap.encodings.topdown.circuit.MAX_WORK", 10**6),
     ):
         problem = fx.explain(random_cnf(90, 2.5), [1] * 90)
         with pytest.raises(fx.LimitError, match=r"too large to compile.*samples"):

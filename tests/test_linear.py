@@ -15,7 +15,7 @@ from trained_models import encoded, library_predict, mixed_data, numeric_data, t
 import fxshap as fx
 from fxshap.domains import Finite
 from fxshap.masks import members
-from fxshap.oracles import linear_knapsack as knapsack
+from fxshap.oracles.linear import knapsack
 from fxshap.readers.fitted import read
 from fxshap.values import is_number
 

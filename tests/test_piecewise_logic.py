@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from pieces import Twin
 
 import fxshap as fx
-from fxshap.oracles.smt_closest import TOLERANCE
+from fxshap.oracles.smt.closest import TOLERANCE
 
 seeds = st.integers(0, 10**6)
 fewer = settings(max_examples=settings.default.max_examples // 2)

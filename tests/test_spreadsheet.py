@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 import fxshap as fx
 from fxshap.domains import BOOLEAN, Finite, Floats, Interval
-from fxshap.readers import spreadsheet_layout
-from fxshap.readers.spreadsheet import read_truth_table
-from fxshap.readers.spreadsheet_rows import RowFile, open_sheet
+from fxshap.readers.spreadsheet import layout
+from fxshap.readers.spreadsheet.rows import RowFile, open_sheet
+from fxshap.readers.spreadsheet.truth_table import read_truth_table
 from fxshap.space import Space
 
 SPACE = Space(("net income", "owner", "size"), (Floats(), BOOLEAN, Finite(("S", "L"))))
@@ -115,7 +115,7 @@ def test_features_without_names_match_by_position(read):
 
 
 def test_a_line_without_end_is_refused(read, monkeypatch):
-    monkeypatch.setattr(spreadsheet_layout, "MAX_LINE_CHARACTERS", 100)
+    monkeypatch.setattr(layout, "MAX_LINE_CHARACTERS", 100)
     with pytest.raises(fx.LimitError, match="at most 100 characters"):
         read("1," * 100)
 

@@ -424,7 +424,7 @@ def test_other_refusals():
 
 def test_the_self_check_catches_a_misreading(monkeypatch):
     estimator = XGBClassifier(**XGB).fit(*numeric_data())
-    monkeypatch.setattr("fxshap.readers.fitted_trees.through_float32", lambda limits: limits)
+    monkeypatch.setattr("fxshap.readers.fitted.trees.through_float32", lambda limits: limits)
     with pytest.raises(InputError, match="disagrees with its own predict"):
         read(estimator)
 

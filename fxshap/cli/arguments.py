@@ -11,7 +11,7 @@ from fxshap.domains import Domain, Finite
 from fxshap.errors import InputError
 from fxshap.files import naming
 from fxshap.models.base import Model
-from fxshap.readers import spreadsheet_cells as cells
+from fxshap.readers.spreadsheet import cells
 from fxshap.space import Point, Space
 from fxshap.values import Value, number_in, rational
 

@@ -10,7 +10,7 @@ from fxshap.cli.options import Setup, explainer_options, scores_options
 from fxshap.cli.output import UNDECIDED, Output, output_options, progress
 from fxshap.errors import InputError
 from fxshap.explainer import Explainer
-from fxshap.readers.spreadsheet_rows import RowFile, batches
+from fxshap.readers.spreadsheet.rows import RowFile, batches
 from fxshap.report.lines import rows_json
 from fxshap.report.records import json_text
 from fxshap.report.saving import FORMATS, ROW_WRITERS, tally_files

@@ -18,8 +18,8 @@ from fxshap.files import read_text
 from fxshap.models.base import Model
 from fxshap.oracles import CHOICES
 from fxshap.problem import Problem
-from fxshap.readers.spreadsheet_layout import Sheet
-from fxshap.readers.spreadsheet_rows import RowFile, open_sheet, scores_space
+from fxshap.readers.spreadsheet.layout import Sheet
+from fxshap.readers.spreadsheet.rows import RowFile, open_sheet, scores_space
 from fxshap.shapley.distribution import NAMES
 from fxshap.space import Point, Space
 

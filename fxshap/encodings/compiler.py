@@ -24,7 +24,7 @@ def counting_circuit(circuit: Circuit) -> arithmetic.Arithmetic:
     if "arithmetic" not in circuit.cache:
         found = arithmetic.of_structure(circuit)
         if found is None and compiled_within(circuit, _BEFORE_SEARCHING) is None:
-            from fxshap.encodings import topdown  # it loads numba
+            from fxshap.encodings.topdown import circuit as topdown  # it loads numba
 
             found = topdown.compiled(circuit)
         circuit.cache["arithmetic"] = found or arithmetic.of_diagram(compiled(circuit))

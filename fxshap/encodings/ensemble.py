@@ -27,7 +27,7 @@ _WEIGHT_BITS = 29  # Z3 takes weights of up to 31 bits
 
 
 def circuit(model: Ensemble, similar: Similarity) -> Circuit:
-    from fxshap.encodings import ensemble_diagram  # it loads numba
+    from fxshap.encodings.topdown import ensemble as ensemble_diagram  # it loads numba
 
     return ensemble_diagram.circuit(model, similar)
 

@@ -17,7 +17,7 @@ from fxshap.sample import Similarity
 from fxshap.values import rational
 
 if TYPE_CHECKING:
-    from fxshap.models.piecewise_polytope import Polytope
+    from fxshap.geometry.polytope import Polytope
 
 
 def exact(number: Any) -> str:

@@ -11,8 +11,8 @@ from fxshap.domains import Floats
 from fxshap.errors import InputError, LimitError, listed, require
 from fxshap.experiments.runs import whole
 from fxshap.files import FilePath, naming
-from fxshap.readers import spreadsheet_cells as cells
-from fxshap.readers.spreadsheet_layout import Line, Sheet
+from fxshap.readers.spreadsheet import cells
+from fxshap.readers.spreadsheet.layout import Line, Sheet
 from fxshap.space import numbered
 from fxshap.values import MISSING, Value, is_number
 

@@ -36,11 +36,12 @@ class HittingSets:
     def most_useful_first(self) -> list[int]:
         """The features, by how many sets they hit for their cost."""
         return sorted(
-            range(len(self.hit)), key=lambda i: self.costs[i] / (self.hit[i].bit_count() + 1)
+            range(len(self.hit)),
+            key=lambda i: (self.costs[i] << 20) // (self.hit[i].bit_count() + 1),
         )
 
     def repaired(self, features: int, below: int, order: Sequence[int]) -> int | None:
-        """Add or swap a feature, so that a set that misses only the last hits all, below a cost."""
+        """Add or swap a feature, so that a set missing only the last hits all, below a cost."""
         chosen, once, twice = members(features), 0, 0
         for position in chosen:
             once, twice = once | self.hit[position], twice | once & self.hit[position]

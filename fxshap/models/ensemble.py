@@ -69,6 +69,14 @@ class Ensemble(Model):
         return self.decision.scores(self._sums(rows), target)
 
     @cached_property
+    def nodes(self) -> np.ndarray:
+        """The trees' tests as one table, for kernels; `ensemble_sums` names its columns."""
+        trees = self.trees
+        missing = (self.cells.counts[trees.feature] - 1) * np.where(trees.missing_left, 1, -1)
+        columns = trees.feature, trees.left, trees.cut, trees.set_at, missing
+        return np.stack(columns, axis=1).astype(np.int32)
+
+    @cached_property
     def grid(self) -> float:
         """A power of two. If the base and the reached leaves are multiples of it, sums are exact.
 
@@ -138,9 +146,7 @@ class Ensemble(Model):
         from fxshap.models.ensemble_sums import add_leaves
 
         trees = self.trees
-        missing = np.where(trees.missing_left, self.cells.counts[trees.feature] - 1, -1)
-        table = np.stack([trees.feature, trees.left, trees.cut, trees.set_at, missing], axis=1)
-        arrays = table.astype(np.int32), trees.roots, trees.output, trees.sets, trees.values
+        arrays = self.nodes, trees.roots, trees.output, trees.sets, trees.values
         return partial(add_leaves, *arrays), self.base.astype(self.decision.dtype)[None]
 
     def _sums(self, rows: Rows) -> np.ndarray:

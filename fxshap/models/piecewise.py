@@ -19,7 +19,7 @@ from fxshap.space import Point, Rows, Space
 from fxshap.values import MISSING, Value, from_json, rational, show, to_json
 
 if TYPE_CHECKING:
-    from fxshap.models.smoothness import Bounds, Discontinuity
+    from fxshap.logic.smoothness import Bounds, Discontinuity
 
 MAX_PIECES = 10_000
 _ROWS_AT_ONCE = 1 << 12
@@ -95,7 +95,7 @@ class Piecewise(Model):
 
     def discontinuity(self, timeout: float | None = None) -> Discontinuity | None:
         """A point where the output jumps as real features move, or `None`: a proof of none."""
-        from fxshap.models.smoothness import discontinuity
+        from fxshap.logic.smoothness import discontinuity
 
         with deadline.within(timeout):
             return discontinuity(self)
@@ -105,14 +105,14 @@ class Piecewise(Model):
 
     def differentiability(self, timeout: float | None = None) -> float:
         """How many continuous derivatives there are: -1 with a jump, 0 with a kink, up to inf."""
-        from fxshap.models.smoothness import differentiability
+        from fxshap.logic.smoothness import differentiability
 
         with deadline.within(timeout):
             return differentiability(self)
 
     def lipschitz_constant(self, norm: Any = 2, timeout: float | None = None) -> Bounds:
         """The least C with |f(x) - f(y)| <= C |x - y|, where x and y differ in real features."""
-        from fxshap.models.smoothness import lipschitz_constant
+        from fxshap.logic.smoothness import lipschitz_constant
 
         with deadline.within(timeout):
             return lipschitz_constant(self, norm)

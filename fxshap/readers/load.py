@@ -19,8 +19,8 @@ _TEXT_READERS = {
     ".dimacs": ("clauses", "read_dimacs"),
     ".nnf": ("nnf", "read_nnf"),
     ".ddnnf": ("nnf", "read_nnf"),
-    ".csv": ("spreadsheet", "read_truth_table"),
-    ".tsv": ("spreadsheet", "read_truth_table"),
+    ".csv": ("spreadsheet.truth_table", "read_truth_table"),
+    ".tsv": ("spreadsheet.truth_table", "read_truth_table"),
     ".pieces": ("piecewise", "read_pieces"),
     ".formula": ("formula", "formula"),
     ".txt": ("formula", "formula"),
@@ -38,7 +38,7 @@ def load(path: FilePath, *, trust_pickle: bool = False) -> Model:
         module, function = _TEXT_READERS[suffix]
         read = getattr(import_module(f"fxshap.readers.{module}"), function)
     else:
-        from fxshap.readers import estimator_files
+        from fxshap.readers.fitted import files as estimator_files
 
         return estimator_files.read(path, trust_pickle)
     text = read_text(path)

@@ -9,7 +9,10 @@ import numpy as np
 
 from fxshap.errors import LimitError
 from fxshap.models.base import Model
-from fxshap.shapley.agnostic_values import (
+from fxshap.shapley.base import Game, Payoff, Shares
+from fxshap.shapley.coalitions import shapley_values
+from fxshap.shapley.distribution import Distribution
+from fxshap.shapley.hybrids import (
     MAX_LISTED_FEATURES,
     ROWS_AT_ONCE,
     bits,
@@ -17,9 +20,6 @@ from fxshap.shapley.agnostic_values import (
     payoffs,
     rational_shares,
 )
-from fxshap.shapley.base import Game, Payoff, Shares
-from fxshap.shapley.coalitions import shapley_values
-from fxshap.shapley.distribution import Distribution
 from fxshap.shapley.whole import exact_sums
 from fxshap.space import Point, Rows
 from fxshap.values import fraction, whole_numbers

@@ -16,7 +16,10 @@ from fxshap import deadline
 from fxshap.domains import Finite
 from fxshap.errors import LimitError
 from fxshap.models.base import Model
-from fxshap.shapley.agnostic_values import (
+from fxshap.shapley.base import Game, Payoff, Shares
+from fxshap.shapley.coalitions import shapley_values
+from fxshap.shapley.distribution import Distribution
+from fxshap.shapley.hybrids import (
     MAX_LISTED_FEATURES,
     ROWS_AT_ONCE,
     bits,
@@ -26,10 +29,7 @@ from fxshap.shapley.agnostic_values import (
     rational_shares,
     weighted_rows,
 )
-from fxshap.shapley.base import Game, Payoff, Shares
-from fxshap.shapley.coalitions import shapley_values
-from fxshap.shapley.conditional_nearby import NearbyGame, agreement
-from fxshap.shapley.distribution import Distribution
+from fxshap.shapley.nearby import NearbyGame, agreement
 from fxshap.shapley.sampling import Sampling
 from fxshap.space import Point, Rows
 from fxshap.values import fraction, whole_numbers

@@ -15,8 +15,8 @@ from itertools import pairwise
 import numpy as np
 
 from fxshap.domains import Finite, Floats
-from fxshap.encodings.ensemble_diagram import Budget, pieces
-from fxshap.encodings.ensemble_diagram_forest import Sides
+from fxshap.encodings.topdown.ensemble import Budget, pieces
+from fxshap.encodings.topdown.forest import Sides
 from fxshap.errors import InputError
 from fxshap.models.decision import Decision
 from fxshap.models.ensemble import Ensemble

@@ -14,16 +14,16 @@ from fxshap import deadline
 from fxshap.domains import Finite, Interval
 from fxshap.errors import InputError
 from fxshap.models.base import Model
-from fxshap.shapley.agnostic_values import (
+from fxshap.shapley.base import Game, Number, Payoff, Shares
+from fxshap.shapley.coalitions import shapley_values
+from fxshap.shapley.distribution import Distribution
+from fxshap.shapley.hybrids import (
     MAX_LISTED_FEATURES,
     payoffs,
     rational_shares,
     rationals,
     weighted_rows,
 )
-from fxshap.shapley.base import Game, Number, Payoff, Shares
-from fxshap.shapley.coalitions import shapley_values
-from fxshap.shapley.distribution import Distribution
 from fxshap.shapley.sampling import Sampling, prefixes
 from fxshap.space import Point, Rows
 from fxshap.values import fraction

@@ -16,9 +16,9 @@ from fxshap.models.inputs import check_rows, check_value
 from fxshap.models.lattice import nearest_float
 from fxshap.models.linear import Linear
 from fxshap.shapley import blackbox
-from fxshap.shapley.agnostic_values import fraction
 from fxshap.shapley.base import Game, Payoff, Shares
 from fxshap.shapley.distribution import Distribution
+from fxshap.shapley.hybrids import fraction
 from fxshap.shapley.whole import exact_sums
 from fxshap.space import Point, Rows
 from fxshap.values import MISSING, Value, whole_numbers

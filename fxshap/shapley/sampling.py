@@ -15,9 +15,9 @@ import numpy as np
 from fxshap import deadline
 from fxshap.domains import Finite, Interval
 from fxshap.models.base import Model
-from fxshap.shapley.agnostic_values import ROWS_AT_ONCE, bits, mixed, payoffs, weighted_rows
 from fxshap.shapley.base import Game, Payoff, Shares
 from fxshap.shapley.distribution import Distribution
+from fxshap.shapley.hybrids import ROWS_AT_ONCE, bits, mixed, payoffs, weighted_rows
 from fxshap.space import Point, Rows
 
 DEFAULT_SAMPLES = 2000

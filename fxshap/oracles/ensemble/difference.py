@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fxshap.oracles.ensemble.reach import CUT, FEATURE, LEFT, MISSING_CELL, SET_AT
+from fxshap.models.ensemble_sums import CUT, FEATURE, LEFT, MISSING_CELL, SET_AT
 from fxshap.oracles.ensemble.scaled import ScaledTrees
 
 

@@ -3,7 +3,8 @@
 import numpy as np
 
 from fxshap.jit import borrowing
-from fxshap.oracles.ensemble.reach import CHILD, CUT, FEATURE, MISSING_CELL, NODE, SET_AT, goes_left
+from fxshap.models.ensemble_sums import CUT, FEATURE, MISSING_CELL, SET_AT, goes_left
+from fxshap.oracles.ensemble.reach import CHILD, NODE
 
 
 @borrowing

@@ -20,7 +20,7 @@ _MOST_RIVALS = 12
 def drop_dominated(
     boxes: Boxes, trees: ScaledTrees, goal: np.ndarray, allowed: np.ndarray
 ) -> Iterator[None]:
-    """Clear such cells in `allowed`, with a pause after each search. The sample's own cells stay."""
+    """Clear such cells in `allowed`, with a pause at each search. The sample's own cells stay."""
     gains = np.array([[*goal[:2], 1]])
     for feature, own in enumerate(boxes.own.tolist()):
         span = slice(*trees.offsets[feature : feature + 2])

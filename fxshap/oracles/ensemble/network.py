@@ -14,16 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fxshap.jit import borrowing, kernel
-from fxshap.oracles.ensemble.reach import (
-    CHILD,
-    CUT,
-    FEATURE,
-    MISSING_CELL,
-    NODE,
-    PARENT,
-    SET_AT,
-    goes_left,
-)
+from fxshap.models.ensemble_sums import CUT, FEATURE, MISSING_CELL, SET_AT, goes_left
+from fxshap.oracles.ensemble.reach import CHILD, NODE, PARENT
 
 
 class Network(NamedTuple):

@@ -1,24 +1,15 @@
 """What is left of the trees inside a box: the nodes that still split, and the leaves in reach.
 
 A box is `fixed` (a bit for each feature, which then keeps its `own` cell) and `allowed` (a flag for
-each cell of the other features). `nodes` has a row for each node, with the columns below.
+each cell of the other features).
 """
 
 import numpy as np
 
-from fxshap.jit import inlined, kernel
-
-FEATURE, LEFT, CUT, SET_AT, MISSING_CELL = range(5)
-"""MISSING_CELL is the feature's missing cell if that goes left, and otherwise its negation."""
+from fxshap.jit import kernel
+from fxshap.models.ensemble_sums import CUT, FEATURE, LEFT, MISSING_CELL, SET_AT, goes_left
 
 NODE, CHILD, PARENT = range(3)
-
-
-@inlined
-def goes_left(nodes: np.ndarray, sets: np.ndarray, node: int, cell: int) -> bool:
-    if nodes[node, SET_AT] >= 0:
-        return sets[nodes[node, SET_AT] + cell]
-    return cell <= nodes[node, CUT] or cell == nodes[node, MISSING_CELL]
 
 
 @kernel

@@ -15,8 +15,8 @@ from fxshap.oracles.base import Counterexample, Oracle, Proof
 from fxshap.oracles.ensemble import paths
 from fxshap.oracles.ensemble.oracle import EnsembleOracle
 from fxshap.oracles.ensemble.scaled import Clause
-from fxshap.oracles.rounding import allowed_point
 from fxshap.oracles.smt import SmtSolver
+from fxshap.oracles.smt.rounding import allowed_point
 from fxshap.space import Point
 
 

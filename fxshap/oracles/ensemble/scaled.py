@@ -25,7 +25,7 @@ Clause = Sequence[tuple[int, np.ndarray]]
 
 
 class ScaledTrees(NamedTuple):
-    """The first seven fields are the search's arguments; `nodes` is laid out in `reach`.
+    """The first seven fields are the search's arguments; `nodes` is as in the model.
 
     A leaf is worth its `values`, in units of 1 / `scale`, plus its `bias` for every goal. Goals
     are lowered by `error`. The library's rounding moves a sum by at most `rounding`, and a point
@@ -50,17 +50,14 @@ class ScaledTrees(NamedTuple):
         largest = np.maximum.reduceat(np.abs(trees.values).max(axis=1), trees.roots).sum()
         scale = 2.0 ** (_BITS - math.frexp(max(largest + np.abs(model.base).max(), 1e-200))[1])
         scaled = trees.values * scale
-        missing = model.cells.counts[trees.feature] - 1
-        columns = trees.feature, trees.left, trees.cut, trees.set_at
-        nodes = np.stack([*columns, np.where(trees.missing_left, missing, -missing)], axis=1)
         error = math.ceil(model.slack * scale) + len(trees.roots) + 2
-        bias, rounding, doubt = np.zeros(len(nodes), np.int64), error, 2 * error + 2
+        bias, rounding, doubt = np.zeros(len(scaled), np.int64), error, 2 * error + 2
         if _ties_are_exact(model, scale, error):
             # Leaves off the coarse grid pay for the rounding, so the others can tie exactly.
             bias[np.fmod(scaled, _COARSE).any(axis=1)], error = error + _LEAD, 0
             rounding *= bool(bias.any())
             doubt += len(trees.roots) * int(bias.max())
-        arrays = nodes.astype(np.int32), trees.roots, trees.sets, model.cells.offsets, trees.output
+        arrays = model.nodes, trees.roots, trees.sets, model.cells.offsets, trees.output
         return ScaledTrees(
             *arrays, np.rint(scaled).astype(np.int64), bias, scale, error, rounding, doubt
         )

@@ -9,6 +9,7 @@ With `prices` for the cells, the point must also cost at most a `budget`. See `p
 import numpy as np
 
 from fxshap.jit import borrowing, kernel
+from fxshap.models.ensemble_sums import goes_left
 from fxshap.oracles.ensemble.dive import dive
 from fxshap.oracles.ensemble.messages import (
     BOUND,
@@ -22,7 +23,7 @@ from fxshap.oracles.ensemble.messages import (
 )
 from fxshap.oracles.ensemble.network import Network, network_of, options_of
 from fxshap.oracles.ensemble.prices import FIRST_RATE, afford, change_rate, charge
-from fxshap.oracles.ensemble.reach import CHILD, NODE, goes_left, live_nodes
+from fxshap.oracles.ensemble.reach import CHILD, NODE, live_nodes
 
 NONE, FOUND, STOPPED = range(3)
 

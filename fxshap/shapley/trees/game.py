@@ -11,8 +11,8 @@ from gmpy2 import mpq
 from fxshap.masks import members
 from fxshap.models.ensemble import Ensemble
 from fxshap.models.trees import leaves_reached
-from fxshap.shapley.agnostic_values import fraction
 from fxshap.shapley.base import Game, Shares
+from fxshap.shapley.hybrids import fraction
 from fxshap.shapley.trees.finder import Finder
 from fxshap.shapley.trees.walk import Walk
 from fxshap.shapley.whole import whole_floats

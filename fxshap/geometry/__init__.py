@@ -1,0 +1,1 @@
+"""Linear conditions as cells and polytopes, and the peaks of polynomials on them."""
