@@ -37,6 +37,10 @@ class Timeout(Undecided):
     """The query ran out of time."""
 
 
+DAMAGE = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
+"""What reading a file of the right format but the wrong content may raise."""
+
+
 def require(module: str, extra: str) -> Any:
     """Import an optional dependency, or say which extra brings it."""
     try:

@@ -165,3 +165,38 @@ def test_constraints_on_real_features_agree_with_smt(rule):
             assert ours.engines.constraints.evaluate(witness)
             assert forest.predict([witness]) != problem.prediction
     assert len(rows) > 3
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_deeper_searches_on_a_larger_grid(seed):
+    """Here the search has to branch and to change its rate, which the small grids seldom need."""
+    random, levels = np.random.default_rng(seed), np.arange(6.0)
+    X = random.choice(levels, (600, 6))
+    y = (X @ random.normal(size=6) + np.sin(X[:, 0] * X[:, 1]) * 2) // 6 % (2 + seed % 3 // 2)
+    forest = RandomForestClassifier(30, max_depth=6, random_state=0)
+    fitted = (forest if seed % 2 else XGBClassifier(n_estimators=30, max_depth=4)).fit(X, y)
+    grid = np.array(list(itertools.product(levels, repeat=6)))
+    names, outputs = [f"x{i}" for i in range(1, 7)], fitted.predict(grid)
+    explainer = fx.Explainer(fitted, domains=dict.fromkeys(names, levels.tolist()))
+    for number in random.choice(len(grid), 10):
+        problem, gaps = (
+            explainer.explain(grid[number]),
+            grid[outputs != outputs[number]] - grid[number],
+        )
+        changes = {
+            frozenset(itertools.compress(names, row)) for row in np.unique(gaps != 0, axis=0)
+        }
+        cxps = {change for change in changes if not any(other < change for other in changes)}
+        costs = dict(zip(names, random.integers(9, size=6).tolist(), strict=True))
+        assert sum(map(costs.get, problem.smallest_cxp(costs))) == min(
+            sum(map(costs.get, c)) for c in cxps
+        )
+        for norm in 1, 2:
+            least = np.linalg.norm(gaps, norm, axis=1).min()
+            assert problem.adversarial(norm).distance == pytest.approx(least)
+        with (
+            patch("fxshap.logic.relevancy._steer"),
+            patch.multiple(pivots, _PATIENCE=0, _NODES_PER_TURN=1),
+        ):
+            assert explainer.explain(grid[number]).relevant() == frozenset().union(*cxps)
+        assert set(problem.cxps()) == cxps

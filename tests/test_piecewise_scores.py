@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from pieces import Twin
 
 import fxshap as fx
-from fxshap.shapley import integration, polytopes
+from fxshap.shapley.piecewise import integration, slabs
 
 seeds = st.integers(0, 10**6)
 
@@ -144,7 +144,7 @@ def test_similarity_of_a_curved_piece_is_exact_or_says_why_not():
 
 def test_limits_name_the_way_out(monkeypatch):
     monkeypatch.setattr(integration, "MAX_INTEGRALS", 20)
-    monkeypatch.setattr(polytopes, "MAX_STATES", 20)
+    monkeypatch.setattr(slabs, "MAX_STATES", 20)
     plane = " + ".join(cube(6)) + " <= 3"
     for condition in plane, f"{plane} and x0 + x1 >= 2*x2 + x3":
         model = fx.piecewise([("x0", condition), (0, "true")], cube(6))

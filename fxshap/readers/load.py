@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fxshap.domains import domain_from_json
-from fxshap.errors import InputError
+from fxshap.errors import DAMAGE, InputError
 from fxshap.files import FilePath, naming, read_bytes, read_text
 from fxshap.models.base import FORMAT, FORMAT_VERSION, Model
 from fxshap.space import Space
@@ -53,14 +53,7 @@ def _read_saved(text: str) -> Model:
         raise InputError(f"line {error.lineno}: not valid JSON: {error.msg}") from None
     except InputError:
         raise
-    except (
-        LookupError,
-        TypeError,
-        ValueError,
-        AttributeError,
-        ArithmeticError,
-        RecursionError,
-    ) as error:
+    except DAMAGE as error:
         raise InputError(f"the saved model is damaged ({type(error).__name__}: {error})") from None
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from fxshap.jit import borrowing, kernel
 from fxshap.models.ensemble_sums import goes_left
-from fxshap.oracles.ensemble.dive import dive
+from fxshap.oracles.ensemble.dive import FOUND, NONE, STOPPED, dive
 from fxshap.oracles.ensemble.messages import (
     BOUND,
     BRANCHED,
@@ -24,8 +24,6 @@ from fxshap.oracles.ensemble.messages import (
 from fxshap.oracles.ensemble.network import Network, network_of, options_of
 from fxshap.oracles.ensemble.prices import FIRST_RATE, afford, change_rate, charge
 from fxshap.oracles.ensemble.reach import CHILD, NODE, live_nodes
-
-NONE, FOUND, STOPPED = range(3)
 
 STOP, WORK = range(2)
 """The entries of `control`. Another thread may set STOP, and WORK counts down."""
@@ -241,14 +239,14 @@ def search(
         if bound < goals[goal, 2]:
             continue
         _start(offsets, own, allowed, fixed, point)
-        need, spare = goals[goal, 2], -1
+        need, status, total = goals[goal, 2], STOPPED, 0
         if not len(prices):
-            room = np.empty((len(own), 2), np.int32)
-            spare = dive(
-                nodes, sets, offsets, allowed, live, starts, most, room, point, bound - need
+            room, path = np.empty((len(own), 2), np.int64), np.empty((len(live), 6), np.int64)
+            status, spare = dive(
+                nodes, sets, offsets, allowed, live, starts, most, room, path, point, bound - need
             )
-        status, total = FOUND, need + spare
-        if spare < 0:
+            total = need + spare
+        if status == STOPPED:
             _start(offsets, own, allowed, fixed, point)
             worth, trees, tests, firsts = options_of(nodes, live, starts, least, most, len(own))
             net = network_of(

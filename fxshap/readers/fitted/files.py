@@ -8,21 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from fxshap.errors import InputError, listed, require
+from fxshap.errors import DAMAGE, InputError, listed, require
 from fxshap.files import FilePath, read_bytes
 from fxshap.models.base import Model
 from fxshap.readers import fitted
 
 _PICKLES = (".pkl", ".pickle", ".joblib")
-_DAMAGE = (
-    LookupError,
-    TypeError,
-    ValueError,
-    AttributeError,
-    ArithmeticError,
-    RecursionError,
-    struct.error,
-)
 
 # Beyond what skops trusts by itself. Trees hold indices, which are checked before any is followed.
 _SAFE_TYPES = [
@@ -49,7 +40,7 @@ def read(path: FilePath, trust_pickle: bool = False) -> Model:
             return _booster(content)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    except _DAMAGE as error:
+    except (*DAMAGE, struct.error) as error:
         raise InputError(
             f"{path}: the model is damaged ({type(error).__name__}: {error})"
         ) from None
