@@ -7,7 +7,7 @@ Each model gets a process of its own, in which its small size has loaded the ker
 - Batch: from the model to the scores of 1000 rows, or to the audits of 10.
 - Cold: the command in a new process, on the saved model.
 Memory is the process's peak during the cell, which needs Linux. The peer is the shap package's
-exact explainer for the kind, with its set-up. A slow peer's batch is extrapolated from three rows.
+exact explainer for the kind, with its set-up. A slow peer's batch is extrapolated from fewer rows.
 `tree_shap.py` and `explanations.py` have the other peers.
 
 It ends with the ten slowest cells, and with how late any time-out came. All cells go to
@@ -19,6 +19,7 @@ import csv
 import statistics
 import tempfile
 import warnings
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from time import perf_counter
@@ -30,9 +31,17 @@ from measure import duration
 from overview_models import KINDS
 
 import fxshap as fx
+from fxshap import deadline
 
 SIZES = ("small", "usual", "10x")
 AUDITED = 10
+
+
+def verified(problem):
+    with deadline.within(problem.engines.timeout):  # one limit for the two queries
+        return problem.verify(problem.axp())
+
+
 CALLS = {
     "axp": lambda problem: problem.axp(),
     "cxp": lambda problem: problem.cxp(),
@@ -44,7 +53,7 @@ CALLS = {
     "necessary": lambda problem: problem.necessary(),
     "axp_with": lambda problem: problem.axp_with(problem.model.features[1]),
     "widen": lambda problem: problem.widen(),
-    "verify": lambda problem: problem.verify(problem.axp()),
+    "verify": verified,
     "adversarial 1": lambda problem: problem.adversarial(1),
     "adversarial 2": lambda problem: problem.adversarial(2),
     "adversarial inf": lambda problem: problem.adversarial("inf"),
@@ -85,9 +94,9 @@ def peer_seconds(peer, rows):
 
     peer(shap, rows[:1])  # it compiles on its first call
     one = measure.median_seconds(lambda: peer(shap, rows[:1]), 3)
-    few = measure.seconds(lambda: peer(shap, rows[:3])) if len(rows) > 1 else one
-    if (each := (few - one) / 2) * len(rows) > 5:
-        return one + each * (len(rows) - 1)
+    for count in (count for count in (10, 100) if count < len(rows)):
+        if (more := measure.seconds(partial(peer, shap, rows[:count])) - one) > 1:
+            return one + more * (len(rows) - 1) / (count - 1)
     return measure.median_seconds(lambda: peer(shap, rows), 3)
 
 
@@ -174,13 +183,13 @@ def main():
     measure.print_table(
         "The ten worst", [*names, "result"], ([*map(c.get, names), text(c)] for c in worst)
     )
-    late = [c for c in every if c["outcome"] == "time-out" and c["interface"] == "one call"]
+    late = [c for c in every if c["query"] in CALLS and c["interface"] == "one call"]
     print(
         f"\n{sum(bool(found['outcome']) for found in every)} of {len(every)} cells were cut short."
     )
-    if last := max(late, key=lambda found: found["s"], default=None):
+    if (last := max(late, key=lambda found: found["s"]))["s"] > options.timeout:
         where = ", ".join(map(last.get, names))
-        print(f"The latest time-out came {duration(last['s'] - options.timeout)} late: {where}.")
+        print(f"The latest answer came {duration(last['s'] - options.timeout)} late: {where}.")
     measure.RESULTS.mkdir(exist_ok=True)
     with open(measure.RESULTS / "overview.csv", "w", newline="") as file:
         writer = csv.DictWriter(file, list(every[0]))

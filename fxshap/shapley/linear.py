@@ -88,14 +88,14 @@ class AdditiveGame(Game):
         if distribution.weights is not None:
             whole, total = whole_numbers(distribution.weights)
             weights = np.array(whole, np.int64 if total < 1 << 32 else object)
+        sums = exact_sums(np.nan_to_num(data.matrix.T), weights)
         for feature, domain in enumerate(model.space.domains):
             deadline.check()
             column = data.matrix[:, feature]
             gaps = np.isnan(column)
             mean = self._term(feature, MISSING) * int(weights[gaps].sum()) if gaps.any() else 0
             if isinstance(domain, Floats):
-                (numbers,) = exact_sums(column[None, ~gaps], weights[~gaps])
-                mean += self.sign * mpq(model.slopes[feature, self.output]) * numbers
+                mean += self.sign * mpq(model.slopes[feature, self.output]) * sums[feature]
             else:
                 masses = np.zeros(len(model.space.values(feature)), weights.dtype)
                 np.add.at(masses, column[~gaps].astype(np.intp), weights[~gaps])

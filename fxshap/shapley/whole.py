@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from gmpy2 import mpq, mpz
 
+from fxshap import deadline
+
 big = np.frompyfunc(mpz, 1, 1)
 
 
@@ -23,6 +25,7 @@ def exact_sums(numbers: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """`numbers @ weights` as rationals, in limbs. int64 weights must add up to less than 2**32."""
     rest, totals = numbers.copy(), np.full(len(numbers), mpq(0), object)
     while largest := np.abs(rest).max(initial=0):
+        deadline.check()
         power = math.frexp(largest)[1] - 30
         limb = np.trunc(np.ldexp(rest, -power))
         rest -= np.ldexp(limb, power)
