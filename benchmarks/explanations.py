@@ -9,7 +9,7 @@ forest and rows. It explains a majority vote in terms of split conditions, so it
 timed. A row that takes it more than `PATIENCE` seconds counts as that long.
 
 The other peers do not install from a package index. `RECORDED` has their times on another machine,
-where PyXAI took 89 ms on the first model. They are scaled by PyXAI's time on it in this run.
+and `THERE` has PyXAI's on it. The former are scaled by how PyXAI's times here compare.
 """
 
 import argparse
@@ -34,6 +34,7 @@ from xgboost import XGBClassifier
 import fxshap as fx
 
 ROWS, PATIENCE = 9, 5
+THERE = {("cancer", 4): 0.089, ("cancer", 6): 0.272, ("wine", 4): 0.297, ("digits", 4): 1.05}
 RECORDED = [
     ("axp", "cancer", "forest", 100, 4, 0.089, "PyXAI"),
     ("axp", "cancer", "forest", 100, 6, 0.209, "RFxpl"),
@@ -127,7 +128,10 @@ def forests():
 
 
 def queries():
-    scale = statistics.median(pyxai(*RECORDED[0][1:5])) / RECORDED[0][5]
+    scale = statistics.geometric_mean(
+        statistics.median(pyxai(name, "forest", 100, depth)) / there
+        for (name, depth), there in THERE.items()
+    )
 
     def line(query, *rest):
         *case, recorded, peer = rest

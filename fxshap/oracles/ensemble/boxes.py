@@ -1,7 +1,5 @@
 """Running the compiled search over boxes around one sample, within the deadline."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from fxshap import deadline
@@ -17,12 +15,8 @@ class OutOfWork(Exception):
     """The search used up the work that it was given."""
 
 
-class Outcome(NamedTuple):
-    """A point's `cells` with the mask of those changed, or else the fixed features a proof used."""
-
-    cells: np.ndarray | None
-    mask: int
-    surplus: int
+Outcome = tuple[np.ndarray | None, int, int]
+"""A point's cells, the mask of those changed, and its surplus; or `None`, and what a proof used."""
 
 
 class Boxes:
@@ -64,5 +58,4 @@ class Boxes:
             self._slow = work - control[WORK] > _QUICK_WORK // 16
         if status == STOPPED:
             raise OutOfWork
-        mask = int.from_bytes(marks, "little")
-        return Outcome(cells.copy() if status == FOUND else None, mask, surplus)
+        return cells.copy() if status == FOUND else None, int.from_bytes(marks, "little"), surplus

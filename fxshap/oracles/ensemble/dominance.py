@@ -35,7 +35,7 @@ def drop_dominated(
             while over_rival and suspects[span].any():
                 yield
                 try:
-                    better = boxes.search(over_rival, gains, 0, suspects, work=_WORK).cells
+                    better = boxes.search(over_rival, gains, 0, suspects, work=_WORK)[0]
                 except OutOfWork:
                     break
                 if better is None:

@@ -35,7 +35,7 @@ def closest(oracle: "EnsembleOracle", fixed: int, norm: float) -> Closest:
                 gaps[offsets[feature] + cell] = abs(value - own) if numeric else value is not own
 
     def within(radius: float) -> np.ndarray | None:
-        return oracle.find(fixed, oracle.allowed & (gaps <= radius)).cells
+        return oracle.find(fixed, oracle.allowed & (gaps <= radius))[0]
 
     def at(found: np.ndarray) -> Closest:
         chosen = offsets[:-1] + found
@@ -57,7 +57,7 @@ def closest(oracle: "EnsembleOracle", fixed: int, norm: float) -> Closest:
 
 def cheapest_change(oracle: "EnsembleOracle", costs: Sequence[int], work: int) -> int | None:
     """A weak CXp of least cost, unless one search needs more than `work`."""
-    own, best = oracle.boxes.own, oracle.find(0, oracle.allowed).cells
+    own, best = oracle.boxes.own, oracle.find(0, oracle.allowed)[0]
     if best is None or sum(costs) > _MOST_WHOLE_COST:
         return None
     by_cell = np.repeat(np.array(costs, float), oracle.model.cells.counts)
@@ -85,11 +85,11 @@ def _descent(
     outcomes = (
         oracle.boxes.search(oracle.plain, g[None], everything, oracle.allowed) for g in goals
     )
-    lacking = (1 << 50) - max(outcome.surplus for outcome in outcomes)
+    lacking = (1 << 50) - max(surplus for _, _, surplus in outcomes)
     budget = max(int(lacking * _FIRST_CREDIT), 1 << 38)
     while (limit := costs[starts + best].sum() * stride - step) > 0:
         prices = np.ceil(np.minimum(costs / limit, 2) * budget).astype(np.int64)
-        found = oracle.find(fixed, oracle.allowed & (costs <= limit), prices, budget, work).cells
+        found = oracle.find(fixed, oracle.allowed & (costs <= limit), prices, budget, work)[0]
         if found is None:
             return
         yield (best := found)

@@ -30,7 +30,7 @@ class EnsembleOracle(Geometry):
         self.model, self.plain, self.scaled, self.goals = model, plain, plain, goals
         self.boxes = Boxes(model.cells.of_point(sample.point))
         self.allowed = model.cells.allowed.copy()
-        self.allowed[plain.offsets[:-1] + self.boxes.own] = True
+        self.allowed.put(plain.offsets[:-1] + self.boxes.own, True)
 
     def check(self, fixed: int) -> Proof | Counterexample:
         cells, mask, _ = self.find(fixed, self.allowed)
@@ -42,14 +42,16 @@ class EnsembleOracle(Geometry):
         """The cells of a dissimilar point in a box, if there is one."""
         while True:
             trees = self.scaled.with_clauses(clauses) if clauses else self.scaled
-            outcome = self.boxes.search(trees, self.goals, fixed, allowed, *priced)
-            if outcome.cells is None or outcome.surplus > self.plain.doubt:
+            cells, _, surplus = outcome = self.boxes.search(
+                trees, self.goals, fixed, allowed, *priced
+            )
+            if cells is None or surplus > self.plain.doubt:
                 return outcome
-            if not self.sample.similar(self.model.evaluate_cells(outcome.cells)):
+            if not self.sample.similar(self.model.evaluate_cells(cells)):
                 return outcome
-            same_leaves = paths.box_of_leaves(self.model, outcome.cells)
+            same_leaves = paths.box_of_leaves(self.model, cells)
             self.scaled = self.scaled.with_clauses(
-                [[(f, ~cells) for f, cells in same_leaves.items()]]
+                [[(f, ~inside) for f, inside in same_leaves.items()]]
             )
 
     def readable(self, cells: np.ndarray) -> Point:

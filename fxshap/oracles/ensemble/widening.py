@@ -27,7 +27,7 @@ def widen(oracle: "EnsembleOracle", turns: list[int]) -> dict[int, Domain]:
         trial = box.copy()
         trial[cells.offsets[feature] : cells.offsets[feature + 1]] = False
         trial[cells.offsets[feature] + np.array(more)] = True
-        return oracle.find(0, trial).cells is None
+        return oracle.find(0, trial)[0] is None
 
     def ends_before(feature: int, line: list[int], place: int) -> bool:
         return not is_safe(feature, line[: place + 1])
