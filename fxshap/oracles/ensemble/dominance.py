@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fxshap.masks import members
 from fxshap.oracles.ensemble.boxes import Boxes, OutOfWork
 from fxshap.oracles.ensemble.difference import gain_trees
 from fxshap.oracles.ensemble.scaled import ScaledTrees
@@ -18,12 +19,12 @@ _MOST_RIVALS = 12
 
 
 def drop_dominated(
-    boxes: Boxes, trees: ScaledTrees, goal: np.ndarray, allowed: np.ndarray
+    boxes: Boxes, trees: ScaledTrees, goal: np.ndarray, fixed: int, allowed: np.ndarray
 ) -> Iterator[None]:
     """Clear such cells in `allowed`, with a pause at each search. The sample's own cells stay."""
     gains = np.array([[*goal[:2], 1]])
-    for feature, own in enumerate(boxes.own.tolist()):
-        span = slice(*trees.offsets[feature : feature + 2])
+    for feature in members((1 << len(boxes.own)) - 1 & ~fixed):
+        own, span = int(boxes.own[feature]), slice(*trees.offsets[feature : feature + 2])
         cells = np.flatnonzero(allowed[span]).tolist()
         rivals = dict.fromkeys(
             [own, cells[0], cells[-1], *cells[:: 1 + len(cells) // _MOST_RIVALS]]
@@ -35,7 +36,7 @@ def drop_dominated(
             while over_rival and suspects[span].any():
                 yield
                 try:
-                    better = boxes.search(over_rival, gains, 0, suspects, work=_WORK)[0]
+                    better = boxes.search(over_rival, gains, fixed, suspects, work=_WORK)[0]
                 except OutOfWork:
                     break
                 if better is None:

@@ -48,9 +48,14 @@ def pivots(oracle: "EnsembleOracle", known: Known) -> Pivots:
     own, plain = oracle.boxes.own, oracle.plain
     most_nodes = _GAIN_NODES // len(own) // plain.values.shape[1]
     gains = cache(lambda feature: gain_trees(plain, feature, own[feature], most_nodes))
-    goals = [_GoalSearch(oracle, known, goal, gains) for goal in oracle.goals]
+    # A feature that is a CXp alone is in no other.
+    alone = mask_of(i for i in range(len(own)) if _can_change(oracle, 1 << i))
+    goals = [_GoalSearch(oracle, known, goal, gains, alone) for goal in oracle.goals]
 
     def search(feature: int) -> Iterator[int | None]:
+        if alone >> feature & 1:
+            yield 1 << feature
+            return
         running = deque(goal.search(feature) for goal in goals)
         while running:
             for found in islice(turn := running.popleft(), 1):
@@ -60,6 +65,10 @@ def pivots(oracle: "EnsembleOracle", known: Known) -> Pivots:
     return search
 
 
+def _can_change(oracle: "EnsembleOracle", free: int) -> bool:
+    return not isinstance(oracle.check(oracle.model.space.everything & ~free), Proof)
+
+
 class _GoalSearch:
     def __init__(
         self,
@@ -67,12 +76,14 @@ class _GoalSearch:
         known: Known,
         goal: np.ndarray,
         gains: Callable[[int], ScaledTrees | None],
+        fixed: int,
     ) -> None:
         self.oracle, self.known, self.goal, self.gains = oracle, known, goal, gains
         self.everything, self.allowed = oracle.model.space.everything, oracle.allowed.copy()
         self._influence = cache(self._build_influence)
         self._unmet: Counter[int] = Counter()
-        self._narrowing = drop_dominated(oracle.boxes, oracle.plain, goal, self.allowed)
+        self.fixed = fixed | known.irrelevant
+        self._narrowing = drop_dominated(oracle.boxes, oracle.plain, goal, self.fixed, self.allowed)
         self._is_narrow, self._stuck = False, self._without_choice()
 
     def search(self, feature: int) -> Iterator[int | None]:
@@ -89,9 +100,9 @@ class _GoalSearch:
                 continue
             if node.is_new:
                 tried[node.changed[-1]] += 1
-                if self._can_change(changed & ~(1 << feature)):
+                if _can_change(self.oracle, changed & ~(1 << feature)):
                     continue
-                if self._can_change(changed):
+                if _can_change(self.oracle, changed):
                     yield changed
                     return
             witnesses = self._witnesses(node, changed, kept)
@@ -116,10 +127,7 @@ class _GoalSearch:
 
     def _without_choice(self) -> int:
         counts = np.add.reduceat(self.allowed, self.oracle.plain.offsets[:-1], dtype=int)
-        return mask_of(np.flatnonzero(counts == 1).tolist())
-
-    def _can_change(self, free: int) -> bool:
-        return not isinstance(self.oracle.check(self.everything & ~free), Proof)
+        return mask_of(np.flatnonzero(counts == 1).tolist()) | self.fixed
 
     def _witnesses(self, node: _Node, changed: int, kept: int) -> dict[int, int] | None:
         """For each condition, a point that meets it here, with no more changes if possible."""

@@ -5,10 +5,11 @@ Z3's usual incremental core. The other has its older simplex or, for polynomials
 algebraic decomposition, afresh for each query.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import z3
 from gmpy2 import mpq
@@ -51,6 +52,8 @@ class SmtSolver:
         self.curved = isinstance(model, Piecewise) and model.degree > 1
         self._solver: z3.Solver | None = None
         self._switches: dict[str, z3.BoolRef] = {}
+        # Terms must outlive a solver that an abandoned thread may still be running.
+        self._variables: WeakKeyDictionary[Any, list[Any]] = WeakKeyDictionary()
 
     def __call__(self, sample: Sample) -> "SmtOracle":
         return SmtOracle(sample, self)
@@ -109,7 +112,7 @@ class SmtSolver:
                 solver.ctx.ref(), solver.solver, len(terms), assumed
             )
             if answer == z3.Z3_L_TRUE:
-                return self._point(solver.model(), sample)
+                return self._point(solver, sample)
             if answer == z3.Z3_L_UNDEF:
                 raise Undecided(f"Z3 could not decide the query ({solver.reason_unknown()})")
             core = {switch.ast.value for switch in solver.unsat_core()}
@@ -129,7 +132,7 @@ class SmtSolver:
             deadline.check()
             if (answer := solver.check()) == z3.unknown:
                 raise Undecided(f"Z3 could not decide the query ({solver.reason_unknown()})")
-            return self._point(solver.model(), sample) if answer == z3.sat else [*range(len(terms))]
+            return self._point(solver, sample) if answer == z3.sat else [*range(len(terms))]
 
         return deadline.detached(work, solver.ctx.interrupt)
 
@@ -149,28 +152,35 @@ class SmtSolver:
             if answer == z3.unsat:
                 return None
             _, value, _ = z3.OptimizeObjective(solver, 0, False).upper_values()
-            return Fraction(_python_value(value)), self._point(solver.model(), sample).point
+            return Fraction(_python_value(value)), self._point(solver, sample).point
 
         return deadline.detached(work, solver.ctx.interrupt)
 
     def _script_with(self, terms: Sequence[str]) -> str:
         return "\n".join([self._script, *(f"(assert {term})" for term in terms)])
 
-    def _point(self, found: z3.ModelRef, sample: Sample) -> _Solution:
-        values, encoding, irrational = [], self.encoding, None
-        for position, domain in enumerate(self.model.space.domains):
-            flag = isinstance(domain, Floats) and z3.Bool(encoding.is_missing(position), found.ctx)
-            if flag is not False and z3.is_true(found.eval(flag)):
+    def _point(self, solver: Any, sample: Sample) -> _Solution:
+        if solver not in self._variables:
+            self._variables[solver] = list(self._declared(solver.ctx))
+        found, values, irrational = solver.model(), [], None
+        for position, (variable, missing) in enumerate(self._variables[solver]):
+            if missing is not None and z3.is_true(found.eval(missing)):
                 solved = MISSING
             else:
-                variable = getattr(z3, encoding.sort(position))(
-                    encoding.symbols[position][1:-1], found.ctx
-                )
-                value = found.eval(variable, model_completion=True)
-                solved = _python_value(value)
+                solved = _python_value(value := found.eval(variable, model_completion=True))
                 irrational = position if isinstance(value, z3.AlgebraicNumRef) else irrational
-            values.append(encoding.decode(position, solved, sample))
+            values.append(self.encoding.decode(position, solved, sample))
         return _Solution(tuple(values), irrational)
+
+    def _declared(self, context: z3.Context) -> Iterator[tuple[z3.ExprRef, z3.BoolRef | None]]:
+        """Each feature's variable, and its flag for a missing value."""
+        encoding = self.encoding
+        for i, domain in enumerate(self.model.space.domains):
+            variable = getattr(z3, encoding.sort(i))(encoding.symbols[i][1:-1], context)
+            yield (
+                variable,
+                z3.Bool(encoding.is_missing(i), context) if isinstance(domain, Floats) else None,
+            )
 
 
 def point_where(model: Model, gates: Gates, root: int) -> Point | None:
