@@ -47,11 +47,14 @@ def audit(problem: Problem, given: Any, tolerance: float | None, rankings: bool)
                 notes[f"{what}: {error}"] = None
             return None
 
-    # Neither half may starve the other, and the second takes what time the first leaves.
-    decided = attempt("relevancy", problem.relevant, 1 / 2) is not None
-    ours = attempt("SHAP", problem.shap)
+    # Neither half may starve the other. One is usually quick, and leaves the other nearly all the
+    # time in one piece, which matters because a search that is cut short has to start again.
+    decided = attempt("relevancy", problem.relevant, 1 / 16) is not None
+    ours = attempt("SHAP", problem.shap, 1 if decided else 1 / 2)
     if not decided:
         attempt("relevancy", problem.relevant)
+        if ours is None and not any(note.startswith("SHAP") for note in notes):
+            ours = attempt("SHAP", problem.shap)
     extras: dict[str, Any] = {}
     if rankings:
         extras["necessary"] = attempt("necessity", problem.necessary)
