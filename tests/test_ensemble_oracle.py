@@ -55,13 +55,39 @@ def test_every_logical_query(kind, seed):
         contract.check_logic(explainer.explain(truth.instance), truth)
 
 
+SEARCHES = {
+    "in small turns": {"_WORK_PER_TURN": 1, "_NARROWINGS_PER_TURN": 3},
+    "with every cell": {"_NARROWINGS_PER_TURN": 0},
+    "from one change up": {"_FIRST_CHANGES": 1, "_WORK_PER_TURN": 10**9},
+    "without some gains": {"_GAIN_NODES": 1000, "_WORK_PER_TURN": 10**9},
+    "without gains": {"_GAIN_NODES": 0, "_WORK_PER_TURN": 10**9},
+}
+
+
 @pytest.mark.parametrize("kind", [kind for kind in ESTIMATORS if kind != "tree"])
 @pytest.mark.parametrize("seed", range(6))
-@pytest.mark.parametrize("narrowing", [0, 3, 10**6])
-def test_pivot_search_alone_decides_relevancy(kind, seed, narrowing):
-    at_once = {"_PATIENCE": 0, "_NODES_PER_TURN": 1, "_NARROWINGS_PER_TURN": narrowing}
-    with patch("fxshap.logic.relevancy._steer"), patch.multiple(pivots, **at_once):
-        for explainer, truth in cases(kind, seed, rows=12):
+@pytest.mark.parametrize("search", SEARCHES)
+def test_pivot_search_alone_decides_relevancy(kind, seed, search):
+    with patch("fxshap.logic.relevancy._steer"), patch.multiple(pivots, **SEARCHES[search]):
+        for explainer, truth in cases(kind, seed, rows=8):
+            assert explainer.explain(truth.instance).relevant() == truth.relevant
+            with patch.object(pivots.conditions, "_MOST_NODES", 0):
+                assert explainer.explain(truth.instance).relevant() == truth.relevant
+
+
+@pytest.mark.parametrize("kind", ["shallow forest", "booster", "categorical"])
+@pytest.mark.parametrize("seed", range(3))
+def test_annealing_alone_finds_the_relevant_features(kind, seed):
+    def idle(*_):
+        yield from itertools.repeat(None, 100)
+
+    with (
+        patch("fxshap.logic.relevancy._steer"),
+        patch.object(pivots._GoalSearch, "_exhaust", idle),
+        patch.object(pivots, "_WORK_PER_TURN", 1 << 16),
+        patch.object(pivots.annealing, "_STEPS_PER_RUN", 0),
+    ):
+        for explainer, truth in cases(kind, seed):
             assert explainer.explain(truth.instance).relevant() == truth.relevant
 
 
@@ -194,9 +220,6 @@ def test_deeper_searches_on_a_larger_grid(seed):
         for norm in 1, 2:
             least = np.linalg.norm(gaps, norm, axis=1).min()
             assert problem.adversarial(norm).distance == pytest.approx(least)
-        with (
-            patch("fxshap.logic.relevancy._steer"),
-            patch.multiple(pivots, _PATIENCE=0, _NODES_PER_TURN=1),
-        ):
+        with patch("fxshap.logic.relevancy._steer"):
             assert explainer.explain(grid[number]).relevant() == frozenset().union(*cxps)
         assert set(problem.cxps()) == cxps

@@ -6,7 +6,7 @@ each cell of the other features).
 
 import numpy as np
 
-from fxshap.jit import kernel
+from fxshap.jit import borrowing, kernel
 from fxshap.models.ensemble_sums import CUT, FEATURE, LEFT, MISSING_CELL, SET_AT, goes_left
 
 NODE, CHILD, PARENT = range(3)
@@ -79,3 +79,32 @@ def live_nodes(
             row += 1
     starts[len(roots)] = size
     return live[:size], starts
+
+
+@borrowing
+def bound_rows(
+    live: np.ndarray,
+    starts: np.ndarray,
+    outputs: np.ndarray,
+    values: np.ndarray,
+    bias: np.ndarray,
+    goal: np.ndarray,
+    least: np.ndarray,
+    most: np.ndarray,
+) -> tuple[int, int]:
+    """Fill in what each row's subtree can add to the goal, and return the sums over the roots."""
+    floor = bound = 0
+    for tree in range(len(outputs)):
+        plus, minus = goal[0] - outputs[tree], goal[1] - outputs[tree]
+        for row in range(starts[tree + 1] - 1, starts[tree] - 1, -1):
+            child, node = live[row, CHILD], live[row, NODE]
+            if child:
+                least[row] = min(least[child], least[child + 1])
+                most[row] = max(most[child], most[child + 1])
+                continue
+            value = bias[node] + (values[node, plus] if 0 <= plus < values.shape[1] else 0)
+            value -= values[node, minus] if 0 <= minus < values.shape[1] else 0
+            least[row] = most[row] = value
+        floor += least[starts[tree]]
+        bound += most[starts[tree]]
+    return floor, bound

@@ -23,7 +23,7 @@ from fxshap.oracles.ensemble.messages import (
 )
 from fxshap.oracles.ensemble.network import Network, network_of, options_of
 from fxshap.oracles.ensemble.prices import FIRST_RATE, afford, change_rate, charge
-from fxshap.oracles.ensemble.reach import CHILD, NODE, live_nodes
+from fxshap.oracles.ensemble.reach import CHILD, NODE, bound_rows, live_nodes
 
 STOP, WORK = range(2)
 """The entries of `control`. Another thread may set STOP, and WORK counts down."""
@@ -222,20 +222,7 @@ def search(
     live, starts = live_nodes(nodes, roots, sets, offsets, own, allowed, fixed, marks)
     least, most = np.empty(len(live), np.int64), np.empty(len(live), np.int64)
     for goal in range(len(goals)):
-        bound = floor = 0
-        for tree in range(len(roots)):
-            plus, minus = goals[goal, 0] - outputs[tree], goals[goal, 1] - outputs[tree]
-            for row in range(starts[tree + 1] - 1, starts[tree] - 1, -1):
-                child, node = live[row, CHILD], live[row, NODE]
-                if child:
-                    least[row] = min(least[child], least[child + 1])
-                    most[row] = max(most[child], most[child + 1])
-                    continue
-                value = bias[node] + (values[node, plus] if 0 <= plus < values.shape[1] else 0)
-                value -= values[node, minus] if 0 <= minus < values.shape[1] else 0
-                least[row] = most[row] = value
-            bound += most[starts[tree]]
-            floor += least[starts[tree]]
+        floor, bound = bound_rows(live, starts, outputs, values, bias, goals[goal], least, most)
         if bound < goals[goal, 2]:
             continue
         _start(offsets, own, allowed, fixed, point)

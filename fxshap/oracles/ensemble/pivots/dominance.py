@@ -10,7 +10,7 @@ import numpy as np
 
 from fxshap.masks import members
 from fxshap.oracles.ensemble.boxes import Boxes, OutOfWork
-from fxshap.oracles.ensemble.difference import gain_trees
+from fxshap.oracles.ensemble.pivots.difference import gain_trees
 from fxshap.oracles.ensemble.scaled import ScaledTrees
 
 _WORK = 200_000
