@@ -85,7 +85,6 @@ def test_annealing_alone_finds_the_relevant_features(kind, seed):
         patch("fxshap.logic.relevancy._steer"),
         patch.object(pivots._GoalSearch, "_exhaust", idle),
         patch.object(pivots, "_WORK_PER_TURN", 1 << 16),
-        patch.object(pivots.annealing, "_STEPS_PER_RUN", 0),
     ):
         for explainer, truth in cases(kind, seed):
             assert explainer.explain(truth.instance).relevant() == truth.relevant

@@ -8,7 +8,7 @@ since they are the least likely to hold a CXp without the pivot.
 from collections import deque
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property
-from itertools import islice
+from itertools import islice, takewhile
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -32,7 +32,10 @@ _GAIN_NODES = 1 << 20  # for all features together
 _WORK_PER_TURN = 1 << 21
 _NARROWINGS_PER_TURN = 50
 _FIRST_CHANGES = 4
-_GUESSES_PER_NODE = 4
+_GUESSES_PER_NODE = 10
+
+Changes = np.ndarray | None
+"""A flag for each feature of the conditions, or a pause."""
 
 
 def pivots(oracle: "EnsembleOracle", known: Known) -> Pivots:
@@ -58,6 +61,14 @@ def pivots(oracle: "EnsembleOracle", known: Known) -> Pivots:
 
 def _can_change(oracle: "EnsembleOracle", free: int) -> bool:
     return not isinstance(oracle.check(oracle.model.space.everything & ~free), Proof)
+
+
+def _in_turns(exhaustive: Iterator[Changes], endless: Iterator[Changes]) -> Iterator[Changes]:
+    """Each runs up to its next pause."""
+    for changes in exhaustive:
+        if changes is None:
+            yield from takewhile(lambda guess: guess is not None, endless)
+        yield changes
 
 
 class _GoalSearch:
@@ -89,17 +100,16 @@ class _GoalSearch:
         steps = 1 + _WORK_PER_TURN // (len(net.links) + len(net.masks) // 16)
         is_open = node_of(net, self._root(pivot)).open
         guesses = anneal(net, self._walkers[2], aim, is_open, steps * _GUESSES_PER_NODE)
-        for turn, changes in enumerate(self._exhaust(aim, steps)):
-            if changes is None and turn:
-                changes = next(guesses)
+        for changes in _in_turns(self._exhaust(aim, steps), guesses):
             deadline.check()
-            changed = 0 if changes is None else mask_of(net.features[:-1, 0][changes].tolist())
-            if changed and _can_change(self.oracle, changed):
-                yield changed
-            elif changes is None:
+            if changes is None:
                 yield None
+            elif _can_change(
+                self.oracle, changed := mask_of(net.features[:-1, 0][changes].tolist())
+            ):
+                yield changed
 
-    def _exhaust(self, aim: Callable[[], Aim], steps: int) -> Iterator[np.ndarray | None]:
+    def _exhaust(self, aim: Callable[[], Aim], steps: int) -> Iterator[Changes]:
         most_changes, any_cut, steps_left = _FIRST_CHANGES, True, steps
         while any_cut:
             stack, any_cut = [self._root(aim().pivot)], False

@@ -15,7 +15,7 @@ from fxshap.oracles.ensemble.pivots.branching import Aim, rise_at
 from fxshap.oracles.ensemble.pivots.conditions import Conditions
 from fxshap.oracles.ensemble.pivots.walker import Walker, move
 
-_STEPS_PER_RUN = 20_000
+_SHORTEST_RUN, _LONGEST_RUN = 300, 60_000
 
 
 class Setting(NamedTuple):
@@ -28,7 +28,7 @@ class Setting(NamedTuple):
     change: float
 
 
-_CHOICES = (0.03, 0.06, 0.12, 0.25, 0.5), (0.1, 0.3, 1), (2, 6), (3, 10, 30), (0, 0.5, 1, 2)
+_CHOICES = (0.03, 0.1, 0.25), (0.01, 0.03, 0.1, 0.3), (2, 6), (3, 10), (0.5, 1, 2)
 
 
 def anneal(
@@ -38,16 +38,23 @@ def anneal(
     random = np.random.default_rng(pivot := aim().pivot)
     leaf = np.abs(walker.worth[walker.nodes[:, FEATURE] < 0]).mean()
     first, end = net.features[pivot : pivot + 2, 1]
+    steps_left = steps
     while True:
         setting = Setting(*(float(random.choice(choices)) for choices in _CHOICES))
         setting = setting._replace(temperature=setting.temperature * leaf + 1)
         slots = net.home.copy()
         slots[pivot] = random.choice(first + np.flatnonzero(is_open[first:end]))
-        for _ in range(1 + _STEPS_PER_RUN // steps):
-            if wander(net, walker, aim(), setting, is_open, slots, random.random((steps, 3))):
+        # Each order of magnitude in length gets the same share of the time.
+        length = int(_SHORTEST_RUN / random.uniform(_SHORTEST_RUN / _LONGEST_RUN, 1))
+        while length:
+            draws = random.random((min(length, steps_left), 3))
+            length, steps_left = length - len(draws), steps_left - len(draws)
+            if wander(net, walker, aim(), setting, is_open, slots, draws):
+                length = 0
                 yield slots != net.home
-                break
-            yield None
+            if not steps_left:
+                steps_left = steps
+                yield None
 
 
 @inlined
