@@ -1,13 +1,14 @@
 """What parsed text or a SymPy expression means: a circuit, a condition or a polynomial."""
 
 import operator
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from functools import reduce
 from typing import Any, NamedTuple
 
-from fxshap.domains import BOOLEAN, Finite, Floats
+from fxshap.domains import BOOLEAN, Domain, Finite, Floats
 from fxshap.errors import InputError, listed
 from fxshap.models.circuit import Circuit, Combinable
 from fxshap.models.gates import FALSE, TRUE, Below, Gates
@@ -17,6 +18,7 @@ from fxshap.space import Space
 from fxshap.values import Value, is_number, rational
 
 _FUNCTIONS = ("ite", "atleast", "atmost", "exactly")
+_SPACED_ARROW = re.compile(r"<-\s+[^\s0-9.]")
 _LARGEST = Fraction(sys.float_info.max)
 _TESTS = {"==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le}
 
@@ -30,6 +32,10 @@ def formula(text: Any, features: Iterable[str] | None = None) -> Circuit:
     if features is None:
         features = parsed.declared
     if features is None:
+        if parsed.heading is not None:
+            name = parsed.heading.value
+            message = f"a formula takes no name, so leave out `{name} =`; to compare, write =="
+            raise parsed.fault(parsed.heading, message)
         features = dict.fromkeys(term.value for term in parsed.terms if term.op == "name")
     return condition(parsed, Space.boolean(features))
 
@@ -78,8 +84,13 @@ class _Word(NamedTuple):
     quoted: bool
 
 
+class _List(NamedTuple):
+    items: list[Any]
+    bracket: str
+
+
 class _Meaning:
-    """Gives each term a value: a literal (int), a `Polynomial`, a `_Word` or a list of those."""
+    """Gives each term a value: a literal (int), a `Polynomial`, a `_Word` or a `_List`."""
 
     def __init__(self, parsed: Parsed, space: Space, gates: Gates) -> None:
         self.parsed, self.space, self.gates = parsed, space, gates
@@ -104,12 +115,13 @@ class _Meaning:
         if op == "number":
             return Polynomial.constant(term.value)
         if op == "list":
-            return args
+            return _List(args, term.value)
         if op == "call":
             return self._call(term.value, args)
         if op == "in":
-            options = args[1] if isinstance(args[1], list) else [args[1]]
-            return gates.any_of(self._compare("==", args[0], option) for option in options)
+            return self._within(*args)
+        if op == "<" and self._is_arrow(term.offset, args[0]):
+            raise InputError("there is no arrow <-; write b -> a, or a < -b to compare")
         if op in COMPARISONS:
             return self._compare(op, *args)
         if op in ("+", "-", "*", "/", "**"):
@@ -126,16 +138,15 @@ class _Meaning:
             return value
         if isinstance(value, _Word):
             position = self._position(value)
-            domain = self.space.domains[position]
-            if not (isinstance(domain, Finite) and set(domain.values) <= {0, 1}):
+            if not _is_boolean(self.space.domains[position]):
                 raise InputError(f"{value.text!r} is not Boolean, so compare it with a value")
-            return self.gates.among(self.space, position, set(domain.values) - {0})
+            return self.gates.among(self.space, position, set(self.space.values(position)) - {0})
         if isinstance(value, Polynomial) and not value.degree and value.offset in (0, 1):
             return TRUE if value.offset else FALSE
         raise InputError("expected something true or false; compare a number, as in a + b >= 1")
 
     def number(self, value: Any) -> Polynomial:
-        if isinstance(value, list):
+        if isinstance(value, _List):
             raise InputError("a list can only follow `in`")
         if isinstance(value, int):
             gate = self.gates[value]
@@ -165,13 +176,38 @@ class _Meaning:
             return self.gates.ite(*map(self.truth, args))
         if not (args and isinstance(args[0], Polynomial)) or (count := _whole(args[0])) is None:
             raise InputError(f"{name} takes a whole number first, as in {name}(2, a, b, c)")
-        listed_args = args[1] if len(args) == 2 and isinstance(args[1], list) else args[1:]
+        listed_args = args[1].items if len(args) == 2 and isinstance(args[1], _List) else args[1:]
         items = [self.truth(arg) for arg in listed_args]
         if function == "exactly":
             return self.gates.exactly(count, items)
         if function == "atleast":
             return self.gates.at_least(count, [1] * len(items), items)
         return -self.gates.at_least(count + 1, [1] * len(items), items)
+
+    def _within(self, value: Any, among: Any) -> int:
+        items, bracket = among if isinstance(among, _List) else ([among], "{")
+        if bracket == "{":
+            return self.gates.any_of(self._compare("==", value, item) for item in items)
+        are_numbers = all(isinstance(item, Polynomial) and not item.degree for item in items)
+        if bracket != "[" or len(items) != 2 or not are_numbers:
+            raise InputError(
+                "after `in`, write values in braces, as {0, 1}, or a closed range of two numbers, "
+                "as [0, 1]; any other range takes comparisons, as 0 < x < 1"
+            )
+        low, high = items
+        if low.offset > high.offset:
+            raise InputError(f"the range from {low.offset} to {high.offset} is empty")
+        sides = [self._compare("<=", low, value), self._compare("<=", value, high)]
+        return self.gates.all_of(sides)
+
+    def _is_arrow(self, offset: int, left: Any) -> bool:
+        """Whether a `<` starts a `<-` that is not plainly a comparison such as x<-1."""
+        text = self.parsed.text
+        if not text.startswith("<-", offset):
+            return False
+        if self._is_feature(left) and _is_boolean(self.space.domains[self._position(left)]):
+            return True
+        return isinstance(left, int) or bool(_SPACED_ARROW.match(text, offset))
 
     def _compare(self, op: str, left: Any, right: Any) -> int:
         if op in (">", ">="):
@@ -268,6 +304,10 @@ class _Meaning:
         if name in self.counted:
             return self.counted[name] if value else -self.counted[name]
         return self.gates.among(self.space, self.space.positions[name], [value])
+
+
+def _is_boolean(domain: Domain) -> bool:
+    return isinstance(domain, Finite) and set(domain.values) <= {0, 1}
 
 
 def _whole(number: Polynomial) -> int | None:

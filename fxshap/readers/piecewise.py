@@ -87,7 +87,8 @@ def _model(space: Space, pairs: Sequence[Any], places: Sequence[str]) -> Piecewi
             is_label = label is not None and (bare_words_are_labels or _LABEL.fullmatch(value))
             pieces.append(str(label) if is_label else polynomial(value, space))
         with _at(f"{place}, condition"):
-            conditions.append(condition(test, space, gates).root)
+            is_rest = test == "otherwise" and "otherwise" not in space.positions
+            conditions.append(condition("true" if is_rest else test, space, gates).root)
     return checked(space, gates, conditions, pieces)
 
 

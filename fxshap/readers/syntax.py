@@ -36,6 +36,7 @@ _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 _INFIX = {"<->": 1, "->": 2, "|": 3, "^": 4, "&": 5, "in": 7, "+": 8, "-": 8, "*": 9, "/": 9}
 _INFIX |= {"**": 11} | dict.fromkeys(COMPARISONS, 7)
+_CONNECTIVES = ("<->", "->", "|", "^", "&")
 _PREFIX = {"not": 6, "~": 10, "-": 10, "+": 10}
 _RIGHT_FIRST = ("->", "**")
 _ANY_LENGTH = ("&", "|", "+")
@@ -43,7 +44,10 @@ _ANY_LENGTH = ("&", "|", "+")
 
 @dataclass
 class Term:
-    """An operator, `call`, `list`, `name`, `number` or `label`; `args` are earlier terms."""
+    """An operator, `call`, `list`, `name`, `number` or `label`; `args` are earlier terms.
+
+    The `value` of a list is its opening bracket.
+    """
 
     op: str
     args: list[int] = field(default_factory=list)
@@ -56,6 +60,8 @@ class Parsed(NamedTuple):
     root: int
     declared: list[str] | None = None
     text: str = ""
+    heading: Term | None = None
+    """The `f` of a formula that starts like the definition `f = a & b`."""
 
     def fault(self, term: Term, message: str) -> InputError:
         return _fault(self.text, term.offset, message) if self.text else InputError(message)
@@ -104,7 +110,21 @@ def parse(text: str, caret_is_power: bool = False) -> Parsed:
             declared = parser.declaration(tokens)
         else:
             raise _fault(text, tokens[0].offset, "only the last statement may lack `name :=`")
-    return Parsed(parser.terms, parser.expression(statements[-1]), declared, text)
+    root, heading = parser.expression(statements[-1]), None
+    if _looks_defined(statements[-1]):
+        heading = parser.terms[parser.names[statements[-1][0].value]]
+    is_new = heading is not None and heading.offset == statements[-1][0].offset
+    return Parsed(parser.terms, root, declared, text, heading if is_new else None)
+
+
+def _looks_defined(tokens: list[_Token]) -> bool:
+    """Whether `name = ...` starts a definition, and not tests as in `a = b` or `a = 1 & b`."""
+    if len(tokens) < 4 or tokens[0].kind != "name" or tokens[1][:2] != ("==", "="):
+        return False
+    first, after, *_ = rest = tokens[2:]
+    is_one_of_several = first.kind == "number" or any(token.kind == "==" for token in rest)
+    is_test = is_one_of_several and after.kind in _CONNECTIVES
+    return not is_test and all(token[:2] != tokens[0][:2] for token in rest)
 
 
 def _fault(text: str, offset: int, message: str) -> InputError:
@@ -216,8 +236,10 @@ class _Parser:
             bracket = self.pending.pop()
             if bracket.function is not None:
                 self._apply("call", bracket, bracket.function)
-            elif len(self.operands) - bracket.first > 1:
-                self._apply("list", bracket)
+            elif len(self.operands) - bracket.first > 1 or (
+                self.pending and self.pending[-1].token.kind == "in"
+            ):
+                self._apply("list", bracket, bracket.token.kind)
         return token.kind == ","
 
     def _infix(self, token: _Token) -> None:
