@@ -50,6 +50,8 @@ def read(tmp_path):
         ',id,net income,owner,size,label\n0,a,1234.5,1,S,"two\nlines"\n1,b,-0.25,0,L,\n',
         "net income,owner,size,\n1234.5,1,S,\n-0.25,0,L,\n",
         "1234.5,1,S\n-0.25,0,L\n",
+        "Customers\n1234.5,1,S\n-0.25,0,L\n",
+        "2024\nnet income,owner,size\n1234.5,1,S\n-0.25,0,L\n",
     ],
 )
 def test_rows_in_every_spelling(read, text):
@@ -72,6 +74,8 @@ def test_rows_in_every_spelling(read, text):
         ("net income;owner;size\n1.234;1;S\n", "line 2 .*'1.234' could be 1234 or a decimal"),
         ('net income,owner,size\n"1,234",1,S\n', "'1,234' could be 1234 or a decimal"),
         ("net income;owner;size\n1,234;1;S\n1.5;1;S\n2,5;1;S\n", "could be 1234"),
+        ("1,0\n1,0,S\n0,0,L\n", "line 1 has fewer values than line 2"),
+        ("1,,S\n1,0,S\n0,0,L\n", "line 1 has fewer values than line 2"),
         ("net income,owner,size\n", "no rows"),
         ("", "no rows"),
         ("net income,owner,size\n1,1,é\n".encode("cp1252"), "not UTF-8"),
@@ -151,6 +155,10 @@ def test_a_feature_may_be_called_class_or_number():
     assert model.features == ["class", "number"]
 
 
+def test_a_constant_that_is_not_boolean_is_a_feature():
+    assert read_truth_table("year,a,out\n2024,0,0\n2024,1,1\n").features == ["year", "a"]
+
+
 def test_a_table_without_a_header_has_numbered_features():
     assert read_truth_table("0,0,0\n0,1,1\n1,0,1\n1,1,1\n").features == ["x1", "x2"]
 
@@ -165,6 +173,9 @@ def test_a_table_without_a_header_has_numbered_features():
         ("a,b,y\n0,0,0\n0,1,O\n1,0,1\n1,1,1\n", "line 3, column 'y': 'O' is not a number"),
         ("a;y\n0;1.234\n1;2\n", "line 2, column 'y': '1.234' could be"),
         ("a,y\n", "needs rows"),
+        ("a,b,out\n0,0,0\n0,1,1\n", "incomplete: no row has a = 1"),
+        ("a,b,out\nT,T,T\nT,F,F\n", "incomplete: no row has a = 0"),
+        ("0,0\n0,0,0\n0,1,1\n1,0,1\n1,1,1\n", "line 1 has fewer values"),
     ],
 )
 def test_bad_truth_tables_are_named(text, message):

@@ -74,6 +74,12 @@ def table_of_columns(
         ]:
             raise InputError(f"{empty[0]}, column {name!r}: the value is missing")
     domains = [Finite(tuple(in_order(column))) for column in inputs]
+    for name, domain in zip(names, domains, strict=True):
+        if domain.values in ((0,), (1,)):
+            raise InputError(
+                f"the table is incomplete: no row has {name} = {int(not domain.values[0])} "
+                f"(if {name!r} is a constant, leave its column out)"
+            )
     space = Space(tuple(names), tuple(BOOLEAN if d == BOOLEAN else d for d in domains))
     check_table_size(space)
     shape = [len(domain.values) for domain in domains]

@@ -82,6 +82,12 @@ class Sheet:
         first = self.top + (self.header is not None)
         for line in self._lines(self.delimiter):
             if line.number < first:
+                # With no header below it, a line with values is a short row, and no title.
+                if self.header is None and any(map(_is_value, filter(str.strip, line.cells))):
+                    raise InputError(
+                        f"line {line.number} has fewer values than line {self.top}; complete it, "
+                        f"or if it is a title, add a header"
+                    )
                 continue
             if len(line.cells) < self.width or _extent(line.cells) > self.width:
                 raise InputError(
