@@ -115,6 +115,26 @@ def test_bad_fits(change, message):
         fit(**{"kind": "tree", "table": labelled(*mixed_data(rows=40))} | change)
 
 
+@pytest.mark.parametrize(
+    ("outputs", "are_classes"),
+    [
+        (np.arange(442) % 214 + 25.0, False),
+        (np.arange(1000) % 52 + 18, False),
+        (np.arange(12), False),
+        (np.arange(260) % 26, True),
+        (np.arange(60) % 6 * 10.0, True),
+        (pd.Categorical(np.arange(300) % 30 + 10_001), True),
+    ],
+)
+def test_whole_numbers_are_classes_or_a_quantity(outputs, are_classes):
+    table = pd.DataFrame({"a": range(len(outputs)), "y": outputs})
+    if are_classes:
+        assert hasattr(fit("tree", table).model, "classes_")
+    else:
+        with pytest.raises(fx.InputError, match=r"holds no classes.*--delta"):
+            fit("tree", table)
+
+
 def test_too_many_trees_are_refused():
     with pytest.raises(fx.LimitError, match="trees"):
         fit("forest", labelled(*numeric_data()), trees=10**9)

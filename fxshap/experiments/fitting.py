@@ -18,6 +18,7 @@ from fxshap.values import MISSING, Value, is_number
 
 MAX_LABELS = 256
 MAX_TREES = 100_000
+_FEW_CLASSES = 20
 _CELLS_TRIED = 1000
 
 # The module, its extra, the classes' common name, and what they call the number of trees.
@@ -104,11 +105,22 @@ def _outputs(column: Any, regression: bool) -> np.ndarray:
     outputs = column.to_numpy()
     if regression:
         return outputs
-    if column.nunique() > MAX_LABELS or (outputs.dtype.kind == "f" and (outputs % 1).any()):
+    if column.nunique() > MAX_LABELS or (column.dtype.kind in "iuf" and _is_quantity(outputs)):
         raise InputError(
-            f"{column.name!r} holds no classes; fit a regressor, by regression=True or --delta"
+            f"{column.name!r} holds no classes; fit a regressor, by regression=True or --delta, "
+            f"or give up to {MAX_LABELS} classes as words"
         )
-    return outputs.astype(np.int64) if outputs.dtype.kind == "f" else outputs
+    is_whole = outputs.dtype.kind == "f" and not (outputs % 1).any()
+    return outputs.astype(np.int64) if is_whole else outputs
+
+
+def _is_quantity(numbers: np.ndarray) -> bool:
+    """Classes are whole numbers that recur. Where they are many, they count up from 0 or 1."""
+    values, counts = np.unique(numbers, return_counts=True)
+    if (values % 1).any() or len(values) > max(len(numbers) / 2, 5):
+        return True
+    count_up = values[0] in (0, 1) and (np.diff(values) == 1).all() and counts.min() > 1
+    return len(values) > _FEW_CLASSES and not count_up
 
 
 def _with_encoder(model: Any, features: Any) -> Any:
