@@ -105,12 +105,42 @@ def _default_tolerance(scores: Scores | None) -> float:
 
 
 def _given_scores(problem: Problem, given: Any) -> Scores:
-    if isinstance(given, Mapping) or (hasattr(given, "iloc") and given.ndim == 1):
-        labels, values = zip(*given.items(), strict=True) if len(given) else ((), ())
-        given = [values[column] for column in problem.space.columns(labels)]
     (row,) = score_matrix(given, problem.engines, problem.space.rows_of([problem.point]))
     by_name = problem.space.by_name(row.tolist())
     return Scores(by_name, math.nan, None, "given", problem.instance, "given", exact=False)
+
+
+def _is_named(row: Any) -> bool:
+    return isinstance(row, Mapping) or hasattr(row, "iloc") or hasattr(row, "_fields")
+
+
+def _in_feature_order(row: Any, space: Space) -> Any:
+    if not _is_named(row):
+        return row
+    if hasattr(row, "_fields"):
+        return [row[column] for column in space.field_columns(row._fields)]
+    values = [value for _, value in row.items()]
+    return [values[column] for column in space.columns(list(row.keys()))]
+
+
+def aligned(scores: Any, rows: Any) -> Any:
+    """A DataFrame of scores in the order of a DataFrame of rows, by their indexes."""
+    if not (hasattr(scores, "columns") and hasattr(rows, "columns")) or len(scores) != len(rows):
+        return scores
+    ours, theirs = rows.index, scores.index
+    if ours.equals(theirs):
+        return scores
+    same_labels = ours.is_unique and theirs.is_unique and ours.isin(theirs).all()
+    # An index that only counts may be pandas' default, which says nothing about the rows.
+    ours_counts, theirs_counts = (list(index) == list(range(len(rows))) for index in (ours, theirs))
+    if same_labels and not theirs_counts:
+        return scores.loc[ours]
+    if not same_labels and (ours_counts or theirs_counts):
+        return scores
+    raise InputError(
+        "the scores and the rows have different indexes; if they are in the same order, pass "
+        "scores.set_axis(rows.index), and if the labels match them, scores.loc[rows.index]"
+    )
 
 
 def score_matrix(given: Any, engines: Engines, rows: Rows) -> np.ndarray:
@@ -122,6 +152,10 @@ def score_matrix(given: Any, engines: Engines, rows: Rows) -> np.ndarray:
     names = getattr(given, "feature_names", None)
     if hasattr(given, "columns"):
         given, names = given.iloc[:, space.columns(list(given.columns))], None
+    elif isinstance(given, list) and given and _is_named(given[0]):
+        given = [_in_feature_order(row, space) for row in given]
+    else:
+        given = _in_feature_order(given, space)
     try:
         matrix = np.array(given.values if hasattr(given, "base_values") else given, float)
     except (TypeError, ValueError):

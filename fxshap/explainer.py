@@ -8,7 +8,7 @@ import numpy as np
 
 from fxshap import deadline
 from fxshap.audit import Audit
-from fxshap.auditing import audit_frame, audits
+from fxshap.auditing import aligned, audit_frame, audits
 from fxshap.engines import Engines
 from fxshap.errors import InputError
 from fxshap.models.base import Model
@@ -93,7 +93,7 @@ class Explainer:
     ) -> Iterator[Audit]:
         """Each row's `Audit`, lazily and in order. The timeout is for each row."""
         checked = self.model.space.rows(_as_table(rows))
-        return audits(self.engines, checked, scores, tolerance, n_jobs)
+        return audits(self.engines, checked, aligned(scores, rows), tolerance, n_jobs)
 
     def audit(
         self, rows: Any, scores: Any = None, n_jobs: int = 1, tolerance: float | None = None

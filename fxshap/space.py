@@ -81,6 +81,12 @@ class Space:
         new = other.without(self.positions)
         return Space(self.names + new.names, self.domains + new.domains) if new.names else self
 
+    def own_name(self, name: object) -> str:
+        """The name as this space spells it: LightGBM writes an underscore for each space."""
+        text = str(name)
+        joined = text.replace(" ", "_")
+        return joined if text not in self.positions and joined in self.positions else text
+
     def position(self, name: object) -> int:
         if str(name) not in self.positions:
             raise InputError(f"unknown feature {name!r}; the features are {listed(self.names)}")
@@ -123,6 +129,8 @@ class Space:
             values = row.tolist() if hasattr(row, "tolist") else list(row)
             if hasattr(row, "keys"):
                 values = [values[column] for column in self.columns(list(row.keys()))]
+            elif hasattr(row, "_fields"):
+                values = [values[column] for column in self.field_columns(row._fields)]
         self.check_count(len(values))
         return tuple([self.read(position, value) for position, value in enumerate(values)])
 
@@ -167,10 +175,8 @@ class Space:
         texts = tuple(map(str, labels))
         if texts == self.names:
             return list(range(len(self)))
-        # LightGBM writes an underscore for each space in a name.
-        joined = {text: text.replace(" ", "_") for text in texts if text not in self.positions}
-        usable = self.positions.keys() - set(texts)
-        texts = tuple(joined[text] if joined.get(text) in usable else text for text in texts)
+        taken = set(texts)
+        texts = tuple(text if (own := self.own_name(text)) in taken else own for text in texts)
         counts = Counter(texts)
         missing = [name for name in self.names if name not in counts]
         unlabelled = not self.named or list(labels) == list(range(len(labels)))
@@ -185,6 +191,13 @@ class Space:
             raise InputError(f"more than one column is named {listed(twice)}")
         place = {text: column for column, text in enumerate(texts)}
         return [place[name] for name in self.names]
+
+    def field_columns(self, fields: Sequence[str]) -> list[int]:
+        """`columns` of a named tuple, which writes its position for a name that is not valid."""
+        if len(fields) == len(self):
+            pairs = enumerate(zip(fields, self.names, strict=True))
+            fields = [name if given == f"_{i}" else given for i, (given, name) in pairs]
+        return self.columns(fields)
 
     def check_count(self, count: int) -> None:
         if count != len(self):

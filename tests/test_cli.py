@@ -320,3 +320,15 @@ def test_the_notation_of_papers(instance):
     typed = "(a & (b | ~c) -> c) <-> (a ^ (a + b <= c) ^ (b + c >= 2) ^ (a != c))"
     assert fx.formula(printed).to_json() == fx.formula(typed).to_json()
     assert explained("a ∧ b ∧ ¬c", "-i", instance) == explained("a & b & ~c", "-i", "110")
+
+
+def test_names_with_spaces_reach_a_lightgbm_file():
+    import pandas as pd
+    from lightgbm import LGBMClassifier
+
+    X = pd.DataFrame({"net income": range(200), "age": [20, 60] * 100})
+    LGBMClassifier(n_estimators=2, verbose=-1).fit(X, X.index > 99).booster_.save_model("m.txt")
+    X.to_csv("data.csv", index=False)
+    given = ["--domain", "net income=0..200", "--constraints", "`net income` < 50"]
+    given += ["-i", "net income=7,age=20", "--order", "net income,age"]
+    assert explained("m.txt", "--data", "data.csv", *given)["axp"]["features"] == []

@@ -140,8 +140,10 @@ def test_few_real_features_are_exact_and_many_are_refused():
     truth = brute.Brute(explainer.model.evaluate, dict.fromkeys(numbered(3)), X[9])
     check(explainer, truth, background=X[:4])
     X, y = numeric_data(30)
-    with pytest.raises(fx.LimitError, match="samples"):
-        fx.explain(LogisticRegression().fit(X, y), X[0], data=X, output="class").shap()
+    estimator = LogisticRegression().fit(X, y)
+    for name in ("background", "independent"):
+        with pytest.raises(fx.LimitError, match=r"linear model.*output='score'.*samples"):
+            fx.explain(estimator, X[0], data=X, output="class", distribution=name).shap()
 
 
 def test_large_diagram_is_refused(monkeypatch):

@@ -379,7 +379,7 @@ class Inverted(tree.DecisionTreeClassifier):
 @pytest.mark.parametrize(
     ("estimator", "named"),
     [
-        (SVC(), "SVC"),
+        (SVC(), "SVC.*model.predict as a black box"),
         (Inverted(), "Inverted"),
         (ensemble.AdaBoostClassifier(n_estimators=2), "AdaBoostClassifier"),
         (

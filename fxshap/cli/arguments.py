@@ -58,7 +58,8 @@ def pairs(space: Space, texts: Iterable[str], option: str) -> dict[str, str]:
     """From texts `name=value`. The name may hold `=` too."""
     found: dict[str, str] = {}
     for text in texts:
-        splits = [(text[: m.start()].strip(), text[m.end() :]) for m in re.finditer("=", text)]
+        signs = re.finditer("=", text)
+        splits = [(space.own_name(text[: m.start()].strip()), text[m.end() :]) for m in signs]
         if not splits:
             raise InputError(f"{option} expects name=value, not {text!r}")
         name, value = next((s for s in reversed(splits) if s[0] in space.positions), splits[0])

@@ -98,7 +98,8 @@ def _questions(
         raise InputError("--fixed and --epsilon belong to --adversarial")
     if order and (costs or others["smallest"]) and not others["widen"]:
         raise InputError("--order does not steer a smallest explanation; use --costs")
-    wanted, kept = arguments.items(order or ""), arguments.items(fixed or "")
+    wanted, kept = (list(map(space.own_name, arguments.items(t or ""))) for t in (order, fixed))
+    others["holding"] = others["holding"] and space.own_name(others["holding"])
     space.mask([*wanted, *kept, *filter(None, [others["holding"]])])  # refuses unknown names
     prices = arguments.pairs(space, arguments.items(costs or ""), "--costs")
     for what, number in [

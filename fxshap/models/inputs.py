@@ -133,7 +133,7 @@ def narrowed_space(
     """The space with the user's domains, and the missing values and unseen labels of `data`."""
     narrow = list(space.domains)
     for name, given in (domains or {}).items():
-        position = space.position(name)
+        position = space.position(space.own_name(name))
         narrow[position] = _given_domain(space.names[position], given, inputs[position])
     if data is not None:
         for position in np.flatnonzero(np.isnan(data.matrix).any(axis=0)).tolist():

@@ -111,7 +111,8 @@ class _Meaning:
         if op in ("name", "label"):
             if op == "name" and term.value in self.space.positions and self.space.is_boolean:
                 return gates.variable(term.value)
-            return _Word(term.value, op == "label")
+            is_label = op == "label"
+            return _Word(term.value if is_label else self.space.own_name(term.value), is_label)
         if op == "number":
             return Polynomial.constant(term.value)
         if op == "list":

@@ -26,21 +26,30 @@ from fxshap.values import fraction, whole_numbers
 
 MAX_CALLS = 1 << 25
 _MOST_POINTS = 1 << 17
-_WAY_OUT = "ask for an estimate, as in samples=2000"
 
 
 def build(model: Model, distribution: Distribution, payoff: Payoff) -> Game:
-    return BlackboxGame(model, _support(distribution), payoff)
+    return BlackboxGame(model, _support(model, distribution), payoff)
 
 
-def _support(distribution: Distribution) -> dict[Point, Fraction]:
+def _subject(model: Model) -> str:
+    """Other kinds come here for an output that they have no method of their own for."""
+    return "a black box" if model.kind == "blackbox" else f"this output of the {model.kind} model"
+
+
+def _way_out(model: Model) -> str:
+    other = "" if model.kind == "blackbox" else "use output='score', or "
+    return f"{other}ask for an estimate, as in samples=2000"
+
+
+def _support(model: Model, distribution: Distribution) -> dict[Point, Fraction]:
     if not distribution.is_product:
         return distribution.support
     sizes = [len(marginal) if marginal else math.inf for marginal in distribution.marginals]
     if math.inf in sizes or math.prod(sizes) > _MOST_POINTS:
         raise LimitError(
-            f"a black box can be averaged exactly over at most {_MOST_POINTS:,} points, and the "
-            f"{distribution.name} distribution has more; {_WAY_OUT}"
+            f"{_subject(model)} can be averaged exactly over at most {_MOST_POINTS:,} points, "
+            f"and the {distribution.name} distribution has more; {_way_out(model)}"
         )
     choices = itertools.product(*((marginal or {}).items() for marginal in distribution.marginals))
     return {
@@ -76,9 +85,10 @@ class BlackboxGame(Game):
         """The payoffs of all sets, in the order of their masks."""
         if self.count > MAX_LISTED_FEATURES or len(self.rows) << self.count > MAX_CALLS:
             raise LimitError(
-                f"exact scores of a black box take at most {MAX_LISTED_FEATURES} features and "
-                f"{MAX_CALLS:,} predictions, but {self.count} features need 2^{self.count} for "
-                f"each of {len(self.rows):,} rows; use fewer rows, or {_WAY_OUT}"
+                f"exact scores of {_subject(self.model)} take at most {MAX_LISTED_FEATURES} "
+                f"features and {MAX_CALLS:,} predictions, but {self.count} features need "
+                f"2^{self.count} for each of {len(self.rows):,} rows; use fewer rows, or "
+                f"{_way_out(self.model)}"
             )
         masks, step = np.arange(1 << self.count), max(1, ROWS_AT_ONCE // len(self.rows))
         for start in range(0, len(masks), step):

@@ -66,7 +66,10 @@ class Parts:
 
 
 def unsupported(what: str) -> InputError:
-    return InputError(f"{what} is not supported; docs/trained-models.md lists what is")
+    return InputError(
+        f"{what} is not supported; docs/trained-models.md lists what is. For SHAP scores alone, "
+        f"pass model.predict as a black box, with `data`"
+    )
 
 
 def bit_positions(words: np.ndarray) -> tuple[int, ...]:
