@@ -295,6 +295,17 @@ def test_sparse_pipelines(final, scaled):
     assert_faithful(pipeline, X)
 
 
+@pytest.mark.parametrize("options", [{}, {"zero_as_missing": True}])
+@pytest.mark.parametrize("sparse_threshold", [0.0, 1.0])
+def test_lightgbm_splits_next_to_zero(options, sparse_threshold):
+    X, _ = mixed_data()
+    X["age"] = X.age % 7 - 3
+    final = LGBMRegressor(**LGBM | options)
+    pipeline = encoded(final, "passthrough", sparse_threshold=sparse_threshold)
+    assert_faithful(pipeline.fit(X, np.sign(X.age)), X)
+    assert "-1.0000000180025095e-35" in final.booster_.model_to_string()
+
+
 @pytest.mark.parametrize(
     "final",
     [XGBRegressor(**XGB), LGBMRegressor(**LGBM), ensemble.HistGradientBoostingRegressor(**HIST)],

@@ -117,10 +117,8 @@ def _require_fitted(estimator: Any) -> None:
 
 def _parts(estimator: Any, data: Any, sparse: bool) -> Parts:
     library, kind = library_class(estimator)
-    if library == "xgboost":
-        return import_module("fxshap.readers.fitted.xgboost").read(estimator, kind, data, sparse)
-    if library == "lightgbm":
-        return import_module("fxshap.readers.fitted.lightgbm").read(estimator, kind, data)
+    if library != "sklearn":
+        return import_module(f"fxshap.readers.fitted.{library}").read(estimator, kind, data, sparse)
     return import_module("fxshap.readers.fitted.scikit").read(estimator, kind, sparse)
 
 

@@ -11,7 +11,7 @@ from fxshap.models.decision import Decision
 from fxshap.readers.fitted.parts import Parts, Splits, bit_positions, unsupported, with_categories
 from fxshap.values import MISSING, Value, plain
 
-_ZERO = float(np.float32(1e-35))  # LightGBM reads anything this small as 0
+_ZERO = float(np.float32(1e-35))  # LightGBM reads anything this small as 0, unless it is sparse
 _CATEGORICAL, _DEFAULT_LEFT = 1, 2
 _ZERO_IS_MISSING = 1
 _LINKS = {
@@ -27,12 +27,12 @@ _LINKS = {
 }
 
 
-def read(estimator: Any, kind: str, data: Any) -> Parts:
+def read(estimator: Any, kind: str, data: Any, sparse: bool) -> Parts:
     if kind not in ("Booster", "LGBMClassifier", "LGBMRegressor", "LGBMRanker"):
         raise unsupported(kind)
     booster = estimator if kind == "Booster" else estimator.booster_
     task = None if kind == "Booster" else "classifier" if "Classifier" in kind else "regressor"
-    parts = read_text(booster.model_to_string(), task, data)
+    parts = read_text(booster.model_to_string(), task, data, sparse)
     if task == "classifier":
         parts.decision = replace(parts.decision, classes=tuple(map(plain, estimator.classes_)))
 
@@ -47,7 +47,7 @@ def read(estimator: Any, kind: str, data: Any) -> Parts:
     return parts
 
 
-def read_text(text: str, task: str | None = None, data: Any = None) -> Parts:
+def read_text(text: str, task: str | None = None, data: Any = None, sparse: bool = False) -> Parts:
     """`task` is `None` for a bare booster, whose objective says whether it has classes."""
     body, ended, tail = text.replace("\r\n", "\n").partition("\nend of trees")
     header, *trees = map(_fields, body.split("\nTree="))
@@ -64,7 +64,7 @@ def read_text(text: str, task: str | None = None, data: Any = None) -> Parts:
         for column, info in enumerate(header["feature_infos"].split(" "))
         if info != "none" and not info.startswith("[")
     }
-    splits = _splits(trees, width)
+    splits = _splits(trees, width, sparse)
     for node, members in splits.members.items():  # training on from another model can add codes
         known = codes.setdefault(int(splits.column[node]), [])
         known += sorted(set(members).difference(known))
@@ -102,7 +102,7 @@ def _decision(objective: str, width: int, divisor: int, task: str | None) -> Dec
     return Decision(None, 1, link, divisor, slope=slope)
 
 
-def _splits(trees: list[dict[str, str]], width: int) -> Splits:
+def _splits(trees: list[dict[str, str]], width: int, sparse: bool) -> Splits:
     """LightGBM numbers a tree's inner nodes from 0 and its leaves from -1 down."""
 
     def joined(name: str, kind: type, among: list[dict[str, str]] = trees) -> np.ndarray:
@@ -136,7 +136,7 @@ def _splits(trees: list[dict[str, str]], width: int) -> Splits:
         words = np.array(tree["cat_threshold"].split()[start:end], np.uint32)
         members[int(inner[split])] = bit_positions(words)
     missing_left = np.where(missing > 0, flags & _DEFAULT_LEFT > 0, threshold >= 0) & ~categorical
-    tiny = np.abs(threshold) <= _ZERO
+    tiny = (np.abs(threshold) <= _ZERO) & (not sparse)
     threshold[tiny] = np.where(threshold[tiny] >= 0, _ZERO, np.nextafter(-_ZERO, -1))
     leaf_cover = np.ones(len(values))
     leaf_cover[np.repeat(leaves > 1, leaves)] = joined("leaf_count", float, grown)
