@@ -50,6 +50,11 @@ def number_in(text: str) -> Fraction | None:
     return Fraction(text) if len(text) <= _LONGEST_NUMBER and _NUMBER.fullmatch(text) else None
 
 
+def is_word(value: Value) -> bool:
+    """Whether the value is text that spells no number."""
+    return isinstance(value, str) and number_in(value) is None
+
+
 def rational(value: Value, what: str = "the value") -> Fraction:
     """The exact number that a user meant: the float 0.1 is one tenth."""
     if isinstance(value, Rational):

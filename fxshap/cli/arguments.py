@@ -30,9 +30,9 @@ def is_file_name(text: str) -> bool:
     return not (_OPERATOR.search(text) or (_WORDED.search(text) and not _SUFFIX.search(text)))
 
 
-def read_model(text: str, trust_pickle: bool = False) -> Model:
+def read_model(text: str, trust_pickle: bool = False, data: Any = None) -> Model:
     if is_file_name(text):
-        return fx.load(text, trust_pickle=trust_pickle)
+        return fx.load(text, trust_pickle=trust_pickle, data=data)
     with naming("MODEL is neither a file nor a formula"):
         return fx.formula(text)
 

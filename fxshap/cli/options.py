@@ -1,5 +1,6 @@
 """The options that name a model, its explainer and an instance. They reach a command as `setup`."""
 
+import os
 import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ import click
 
 from fxshap.cli import arguments
 from fxshap.cli.output import Command
-from fxshap.domains import Floats
+from fxshap.domains import Finite, Floats
 from fxshap.engines import OUTPUTS
 from fxshap.errors import InputError, listed
 from fxshap.explainer import Explainer
@@ -22,6 +23,9 @@ from fxshap.readers.spreadsheet.layout import Sheet
 from fxshap.readers.spreadsheet.rows import RowFile, open_sheet, scores_space
 from fxshap.shapley.distribution import NAMES
 from fxshap.space import Point, Space
+from fxshap.values import MISSING
+
+_ANY_TEXT = Finite((MISSING,), open=True)
 
 
 @dataclass
@@ -53,11 +57,23 @@ class Setup:
     @cached_property
     def model(self) -> Model:
         """A model that was fitted without feature names takes those of the CSV header."""
-        model, path = arguments.read_model(self.source, self.trust_pickle), self.data or self.rows
+        model = arguments.read_model(self.source, self.trust_pickle, self._texts)
+        path = self.data or self.rows
         if model.space.named or path is None:
             return model
         names = self.row_file(path, model.space).names
         return model if names is None else model.renamed(names)
+
+    def _texts(self, names: Sequence[str]) -> dict[str, Sequence[str]]:
+        """The columns of `--data` as text, for a model file that leaves their kinds open."""
+        path, space = self.data or self.rows, Space(tuple(names), (_ANY_TEXT,) * len(names))
+        if path is None or not os.path.isfile(path):  # a pipe is kept for the rows themselves
+            return {}
+        try:
+            rows = list(RowFile(open_sheet(path, space, self.decimal), space))
+        except InputError:  # said better once the features are known
+            return {}
+        return dict(zip(names, zip(*rows, strict=True), strict=True))
 
     def row_file(self, path: str, space: Space) -> RowFile:
         ignored = [*self.ignore, *([self.weights] if self.weights else [])]

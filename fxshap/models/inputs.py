@@ -12,7 +12,7 @@ from fxshap.domains import BOOLEAN, Domain, Finite, Floats, finite
 from fxshap.errors import InputError, listed
 from fxshap.models.lattice import LARGEST
 from fxshap.space import Rows, Space
-from fxshap.values import MISSING, Value, from_json, is_number, to_json
+from fxshap.values import MISSING, Value, from_json, is_number, is_word, to_json
 
 _NO_MISSING = "the model's predict refuses a missing value"
 
@@ -37,12 +37,16 @@ class Numbers:
 
 @dataclass(frozen=True)
 class Labels:
-    """Categories. With `codes`, the library reads them as integers, so unseen ones must be too."""
+    """Categories. With `codes`, the library reads them as integers, so unseen ones must be too.
+
+    With `presumed`, the labels are words that may be another feature's, as a number here shows.
+    """
 
     labels: tuple[Value, ...]
     unseen: bool = True
     missing: bool = True
     codes: bool = False
+    presumed: bool = False
 
     @cached_property
     def places(self) -> dict[Value, int]:
@@ -62,6 +66,11 @@ class Labels:
             )
         if self.codes and not (is_number(value) and value == int(value) and abs(value) < 2**31):
             raise InputError(f"{value!r} is not a category's code, which is a whole number")
+        if self.presumed and not is_word(value):
+            raise InputError(
+                f"{value!r} is no word, so the categories {listed(self.labels)} may be another "
+                f"column's; read the model with its training DataFrame as `data`"
+            )
         return len(self.labels)
 
     def check(self, value: Value) -> None:
@@ -176,7 +185,7 @@ def _extended(domain: Domain, values: list[Value]) -> Domain:
 def input_to_json(accepted: Input) -> dict[str, Any]:
     if isinstance(accepted, Numbers):
         return {"low": accepted.low, "high": accepted.high, "missing": accepted.missing}
-    flags = {name: getattr(accepted, name) for name in ("unseen", "missing", "codes")}
+    flags = {name: getattr(accepted, name) for name in ("unseen", "missing", "codes", "presumed")}
     return {"labels": list(map(to_json, accepted.labels))} | flags
 
 
@@ -185,4 +194,5 @@ def input_from_json(item: Mapping[str, Any]) -> Input:
         low, high = max(float(item["low"]), -LARGEST), min(float(item["high"]), LARGEST)
         return Numbers(low, high, bool(item["missing"]))
     labels = finite("a feature", map(from_json, item["labels"])).values if item["labels"] else ()
-    return Labels(labels, bool(item["unseen"]), bool(item["missing"]), bool(item["codes"]))
+    flags = item["unseen"], item["missing"], item["codes"], item.get("presumed")
+    return Labels(labels, *map(bool, flags))

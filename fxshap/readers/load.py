@@ -28,8 +28,11 @@ _TEXT_READERS = {
 _OURS = re.compile(rb'"format"\s*:\s*"' + FORMAT.encode() + b'"')
 
 
-def load(path: FilePath, *, trust_pickle: bool = False) -> Model:
-    """Read a model file. A pickle runs code when opened, so it needs `trust_pickle`."""
+def load(path: FilePath, *, trust_pickle: bool = False, data: Any = None) -> Model:
+    """Read a model file. A pickle runs code when opened, so it needs `trust_pickle`.
+
+    `data` is the training table, for what an ML library's file does not record about its columns.
+    """
     suffix, content = Path(path).suffix.lower(), read_bytes(path)
     is_lightgbm = content.startswith((b"tree\n", b"tree\r\n")) and b"version=" in content[:20]
     if _OURS.search(content) and content.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
@@ -40,7 +43,7 @@ def load(path: FilePath, *, trust_pickle: bool = False) -> Model:
     else:
         from fxshap.readers.fitted import files as estimator_files
 
-        return estimator_files.read(path, trust_pickle)
+        return estimator_files.read(path, trust_pickle, data)
     text = read_text(path)
     with naming(path):
         return read(text)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fxshap.domains import Finite
-from fxshap.errors import InputError
+from fxshap.errors import DAMAGE, InputError
 from fxshap.models.base import Model
 from fxshap.models.inputs import Numbers, widest_domain
 from fxshap.readers.fitted.check import check_against_library
@@ -23,14 +23,14 @@ _SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "Halvi
 def read(estimator: Any, data: Any = None) -> Model:
     """The model, checked against the estimator's own `predict`.
 
-    `data` may be a table or a single labelled row. Only its column names and dtypes are used.
+    `data` may be a table or a single labelled row. It supplies what the library does not record.
     """
     steps, final = _unwrapped(estimator)
-    table = _as_table(data)
+    table = as_table(data)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about the probes, which are not the user's concern
         sparse = bool(steps) and any(column.sparse for column in _chain(steps, {}))
-        parts = _parts(final, None if steps else table, sparse)
+        parts = _parts(final, _passed_on(steps, table), sparse)
         first = steps[0] if steps else final
         if _is_scikit(first):
             parts.names = getattr(first, "feature_names_in_", None)
@@ -83,6 +83,21 @@ def _chain(steps: Sequence[Any], dtypes: dict[int, str]) -> list[Column]:
     return chain
 
 
+def _passed_on(steps: Sequence[Any], table: Any) -> Any:
+    """The table for the last estimator. After steps, only its categoricals are of use."""
+    if not steps:
+        return table
+    if "category" not in map(str, getattr(table, "dtypes", ())):
+        return None
+    try:
+        table = table.head(1)[list(steps[0].feature_names_in_)]
+        for step in steps:
+            table = step.transform(table)
+    except DAMAGE:  # a table that does not suit the model is refused later, by feature
+        return None
+    return table
+
+
 def _is_scikit(step: Any) -> bool:
     return library_class(step)[0] == "sklearn"
 
@@ -122,7 +137,7 @@ def _parts(estimator: Any, data: Any, sparse: bool) -> Parts:
     return import_module("fxshap.readers.fitted.scikit").read(estimator, kind, sparse)
 
 
-def _as_table(data: Any) -> Any:
+def as_table(data: Any) -> Any:
     """A labelled row is a table of one."""
     if hasattr(data, "keys") and not hasattr(data, "columns"):
         import pandas as pd

@@ -46,6 +46,7 @@ class Encoder:
     unseen: float | None
     missing: float | None
     codes: bool = False
+    presumed: bool = False
 
     def __call__(self, value: Value) -> float | None:
         return self.missing if value != value else self.numbers.get(value, self.unseen)
@@ -181,6 +182,7 @@ class Columns:
         count = len(self.names)
         low, high = np.full(count, -LARGEST), np.full(count, LARGEST)
         missing, unseen, codes = np.ones(count, bool), np.ones(count, bool), np.zeros(count, bool)
+        presumed = {c.feature for c in self.columns if c.encoder and c.encoder.presumed}
         indices = np.flatnonzero(self.numeric)
         largest = np.full(len(indices), self._largest)
         np.minimum.at(high, self.feature[indices], self.pulled_back(indices, largest))
@@ -199,7 +201,9 @@ class Columns:
             missing[feature] &= taken[-1]
             codes[feature] |= bool(column.encoder and column.encoder.codes)
         return [
-            Labels(self._labels[f], bool(unseen[f]), bool(missing[f]), bool(codes[f]))
+            Labels(
+                self._labels[f], bool(unseen[f]), bool(missing[f]), bool(codes[f]), f in presumed
+            )
             if f in self._labels
             else Numbers(float(low[f]), float(high[f]), bool(missing[f]))
             for f in range(count)

@@ -29,15 +29,15 @@ _SAFE_TYPES = [
 ]
 
 
-def read(path: FilePath, trust_pickle: bool = False) -> Model:
+def read(path: FilePath, trust_pickle: bool = False, data: Any = None) -> Model:
     suffix, content = Path(path).suffix.lower(), read_bytes(path)
     try:
         if suffix in _PICKLES or content.startswith(b"\x80"):
-            return fitted.read(_unpickled(content, trust_pickle))
+            return fitted.read(_unpickled(content, trust_pickle), data)
         if suffix == ".skops":
-            return fitted.read(_from_skops(content))
+            return fitted.read(_from_skops(content), data)
         with np.errstate(all="ignore"):  # numbers that overflow are refused further on
-            return _booster(content)
+            return _booster(content, fitted.as_table(data))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except (*DAMAGE, struct.error) as error:
@@ -46,15 +46,15 @@ def read(path: FilePath, trust_pickle: bool = False) -> Model:
         ) from None
 
 
-def _booster(content: bytes) -> Model:
+def _booster(content: bytes, data: Any) -> Model:
     from fxshap.readers.fitted import lightgbm, ubjson, xgboost
 
     if content.startswith(b"tree"):
-        return fitted.assemble(lightgbm.read_text(content.decode()))
+        return fitted.assemble(lightgbm.read_text(content.decode(), data=data))
     if content.startswith(b"{L"):
-        return fitted.assemble(xgboost.read_document(ubjson.loads(content)))
+        return fitted.assemble(xgboost.read_document(ubjson.loads(content), data))
     if content.lstrip().startswith(b"{") and "learner" in (document := json.loads(content)):
-        return fitted.assemble(xgboost.read_document(document))
+        return fitted.assemble(xgboost.read_document(document, data))
     raise InputError(
         "not a model file that fxshap reads: a .formula, .cnf, .dnf, .nnf, .csv or .pieces file, a "
         "model saved by fxshap, XGBoost's JSON or UBJSON, LightGBM's text, .skops, or a pickle"

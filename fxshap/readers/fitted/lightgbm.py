@@ -9,6 +9,7 @@ import numpy as np
 from fxshap.errors import InputError
 from fxshap.models.decision import Decision
 from fxshap.readers.fitted.parts import Parts, Splits, bit_positions, unsupported, with_categories
+from fxshap.readers.fitted.placement import placed
 from fxshap.values import MISSING, Value, plain
 
 _ZERO = float(np.float32(1e-35))  # LightGBM reads anything this small as 0, unless it is sparse
@@ -59,9 +60,10 @@ def read_text(text: str, task: str | None = None, data: Any = None, sparse: bool
     if not 0 < width <= len(trees) or len(trees) % width:
         raise InputError("the model is damaged: its trees do not fill its rounds")
     divisor = len(trees) // width if "average_output" in header else 1
+    infos = header["feature_infos"].split(" ")
     codes = {
         column: sorted({int(code) for code in info.split(":")} - {-1})
-        for column, info in enumerate(header["feature_infos"].split(" "))
+        for column, info in enumerate(infos)
         if info != "none" and not info.startswith("[")
     }
     splits = _splits(trees, width, sparse)
@@ -69,14 +71,14 @@ def read_text(text: str, task: str | None = None, data: Any = None, sparse: bool
         known = codes.setdefault(int(splits.column[node]), [])
         known += sorted(set(members).difference(known))
     unnamed = names == [f"Column_{index}" for index in range(len(names))]
-    labels = _labels(tail, names, codes, data)
+    labels, presumed = _labels(tail, names, infos, codes, data)
     return Parts(
         len(names),
         splits,
         np.zeros(width),
         _decision(header.get("objective", "custom"), width, divisor, task),
         None if unnamed else _users_names(names, data),
-        prepare=lambda columns: with_categories(columns, labels, codes, MISSING),
+        prepare=lambda columns: with_categories(columns, labels, codes, MISSING, presumed),
         categories=labels,
     )
 
@@ -163,31 +165,15 @@ def _users_names(names: list[str], data: Any) -> list[str]:
 
 
 def _labels(
-    tail: str, names: list[str], codes: dict[int, list[int]], data: Any
-) -> dict[int, list[Value]]:
-    """LightGBM keeps each pandas categorical's labels, but not which column it was."""
-    stored = (
-        json.loads(tail.rpartition("\npandas_categorical:")[2])
-        if "\npandas_categorical:" in tail
-        else None
-    )
-    if not stored:
-        return {}
-    declared = tail.partition("\n[categorical_feature: ")[2].partition("]")[0].split(",")
-    kinds = dict(
-        zip(map(str, getattr(data, "columns", ())), getattr(data, "dtypes", ()), strict=False)
-    )
-    originals = _users_names(names, data)
-    candidates = [
-        [column for column, name in enumerate(originals) if str(kinds.get(name)) == "category"],
-        sorted({*codes, *(int(column) for column in declared if column.isdecimal())}),
-    ]
-    for columns in candidates:
-        labels = dict(zip(columns, stored, strict=False))
-        fits = all(max(codes.get(column, []), default=0) < len(labels[column]) for column in labels)
-        if fits and len(columns) == len(stored):
-            return labels
-    raise InputError(
-        "LightGBM does not record which columns were pandas categoricals; "
-        "pass the fitted model with the training DataFrame as `data`"
-    )
+    tail: str, names: list[str], infos: list[str], codes: dict[int, list[int]], data: Any
+) -> tuple[dict[int, list[Value]], list[int]]:
+    """The labels of each pandas categorical by column, and the columns that are presumed."""
+    _, found, stored = tail.rpartition("\npandas_categorical:")
+    if not (found and (lists := json.loads(stored))):
+        return {}, []
+    named = tail.partition("\n[categorical_feature: ")[2].partition("]")[0].split(",")
+    declared = sorted({*codes, *(int(column) for column in named if column.isdecimal())})
+    ranges = [info[1:-1].split(":") if info.startswith("[") else [] for info in infos]
+    recorded = [set(map(float, [*ends, *codes.get(c, [])])) for c, ends in enumerate(ranges)]
+    columns, presumed = placed(lists, names, recorded, declared, data)
+    return dict(zip(columns, lists, strict=True)), presumed

@@ -83,12 +83,14 @@ def with_categories(
     labels: dict[int, list[Value]],
     codes: dict[int, list[int]],
     unseen: float | None,
+    presumed: Sequence[int] = (),
 ) -> list[Column]:
     """A booster's columns: those with `labels` become positions, and `codes` stay as they are."""
     columns = list(columns)
     for index, known in labels.items():
         numbers = {plain(label): float(code) for code, label in enumerate(known)}
-        columns[index] = columns[index].then("encode", Encoder(numbers, unseen, MISSING))
+        encoder = Encoder(numbers, unseen, MISSING, presumed=index in presumed)
+        columns[index] = columns[index].then("encode", encoder)
     for index, known in codes.items():
         if index not in labels and not columns[index].encoder:
             numbers = {code: float(code) for code in known}

@@ -73,7 +73,7 @@ def read(estimator: Any, kind: str, data: Any, sparse: bool) -> Parts:
     return parts
 
 
-def read_document(document: dict[str, Any]) -> Parts:
+def read_document(document: dict[str, Any], data: Any) -> Parts:
     """A saved file. One that an estimator saved is read as that estimator would read it."""
     if document["version"][0] not in _VERSIONS:
         raise unsupported(f"a file of XGBoost {document['version'][0]}")
@@ -81,7 +81,7 @@ def read_document(document: dict[str, Any]) -> Parts:
     task = None
     if saved_by is not None:
         task = "classifier" if "classifier" in saved_by.lower() else "regressor"
-    return _parts(document, task, None)
+    return _parts(document, task, data)
 
 
 def _parts(document: dict[str, Any], task: str | None, data: Any) -> Parts:
@@ -230,6 +230,6 @@ def _labels_from_data(text: bytes, offsets: list[int], name: str, data: Any) -> 
     if offsets not in lengths or not "".join(labels).encode().startswith(text):
         raise InputError(
             f"XGBoost does not store the non-ASCII categories of {name!r} faithfully; "
-            f"pass the fitted model with the training DataFrame as `data`"
+            f"pass the training DataFrame as `data`, to Explainer or to fx.load"
         )
     return list(labels)
