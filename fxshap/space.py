@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from fxshap import precision
 from fxshap.domains import BOOLEAN, Domain, Finite, Floats, Interval
 from fxshap.errors import InputError, LimitError, listed
 from fxshap.masks import mask_of, members
@@ -27,6 +28,8 @@ class Space:
     names: tuple[str, ...]
     domains: tuple[Domain, ...]
     named: bool = True
+    dtypes: tuple[str, ...] = ()
+    """For a pipeline whose arithmetic depends on them; see `precision`."""
 
     def __post_init__(self) -> None:
         check_width(len(self.names))
@@ -132,6 +135,8 @@ class Space:
             elif hasattr(row, "_fields"):
                 values = [values[column] for column in self.field_columns(row._fields)]
         self.check_count(len(values))
+        if self.dtypes:
+            precision.check_row(self.names, self.dtypes, values, getattr(row, "dtype", None))
         return tuple([self.read(position, value) for position, value in enumerate(values)])
 
     def rows(self, rows: Any) -> "Rows":
@@ -144,6 +149,8 @@ class Space:
             chosen = self.columns(list(rows.columns))
             if chosen != list(range(rows.shape[1])):
                 rows = rows.iloc[:, chosen]
+            if self.dtypes:
+                precision.check_table(self.names, self.dtypes, rows.dtypes)
             if all(isinstance(kind, np.dtype) and kind.kind in "bf" for kind in rows.dtypes):
                 return self._from_columns(rows.to_numpy(float).T, rows.index)
             return self._from_columns([column.to_numpy() for _, column in rows.items()], rows.index)
@@ -153,6 +160,8 @@ class Space:
             )
         if isinstance(rows, np.ndarray) and rows.ndim == 2:
             self.check_count(rows.shape[1])
+            if self.dtypes:
+                precision.check_table(self.names, self.dtypes, [rows.dtype] * len(self))
             return self._from_columns(np.asarray(rows).T, range(len(rows)))
         if isinstance(rows, str | Mapping) or not isinstance(rows, Iterable):
             raise InputError(f"rows must be a table or a list of rows, not {type(rows).__name__}")
@@ -164,7 +173,7 @@ class Space:
                 raise InputError(f"row {number}: {error}") from None
         return self.rows_of(points)
 
-    def rows_of(self, points: Sequence[Point]) -> "Rows":
+    def rows_of(self, points: Sequence[Point] | np.ndarray) -> "Rows":
         table = np.empty((len(points), len(self)), object)
         for number, point in enumerate(points):
             table[number] = point

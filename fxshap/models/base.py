@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -76,7 +77,8 @@ class Model(ABC):
             raise InputError(f"a {self.kind} model keeps the names that it was built with")
         names = feature_names(names)
         self.space.check_count(len(names))
-        return self.engine("models").restore(Space(names, self.space.domains), self.body())
+        space = replace(self.space, names=names, named=True)
+        return self.engine("models").restore(space, self.body())
 
     def engine(self, package: str) -> Any:
         """This kind's module in one of the engine packages."""
@@ -109,6 +111,7 @@ class Model(ABC):
         ]
         header = {"format": FORMAT, "version": FORMAT_VERSION, "kind": self.kind}
         content = {"features": features, "named": self.space.named, "model": self.body()}
+        content |= {"dtypes": self.space.dtypes} if self.space.dtypes else {}
         return json.dumps(header | content, allow_nan=False) + "\n"
 
     def save(self, path: FilePath) -> None:

@@ -68,5 +68,7 @@ def _restore(saved: dict[str, Any]) -> Model:
         )
     names = tuple(str(feature["name"]) for feature in saved["features"])
     domains = tuple(domain_from_json(feature["name"], feature) for feature in saved["features"])
-    space = Space(names, domains, bool(saved["named"]))
+    space = Space(names, domains, bool(saved["named"]), tuple(map(str, saved.get("dtypes", ()))))
+    if len(space.dtypes) not in (0, len(space)):
+        raise InputError("the saved model is damaged: its dtypes do not match its features")
     return import_module(f"fxshap.models.{saved['kind']}").restore(space, saved["model"])

@@ -115,4 +115,4 @@ class MarginalSampling(Sampling):
             else:
                 assert not isinstance(domain, Finite)
                 table[:, i] = random.uniform(domain.low, domain.high, count)
-        return self.model.space.rows(table)
+        return self.model.space.rows_of(table)

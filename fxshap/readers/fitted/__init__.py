@@ -10,12 +10,14 @@ import numpy as np
 from fxshap.domains import Finite
 from fxshap.errors import DAMAGE, InputError
 from fxshap.models.base import Model
-from fxshap.models.inputs import Numbers, widest_domain
+from fxshap.models.inputs import Input, Numbers, widest_domain
+from fxshap.precision import NARROW_DTYPES
 from fxshap.readers.fitted.check import check_against_library
 from fxshap.readers.fitted.columns import Column, Columns, Encoder
 from fxshap.readers.fitted.parts import Parts, Splits, unsupported
-from fxshap.readers.fitted.pipeline import NARROW_DTYPES, library_class, transformed
+from fxshap.readers.fitted.pipeline import library_class, transformed
 from fxshap.space import Space, feature_names, numbered
+from fxshap.values import is_number
 
 _SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV")
 
@@ -72,7 +74,19 @@ def assemble(parts: Parts, steps: Sequence[Any] = (), data: Any = None) -> Model
         for accepted, dtype in zip(columns.inputs, dtypes, strict=True)
     ]
     builder = import_module(f"fxshap.readers.fitted.{'trees' if has_trees else 'linear'}")
-    return builder.build(parts, columns, Space(texts, tuple(domains), names is not None))
+    read_for = _read_for(steps, columns.inputs, parts.dtypes) if steps and has_trees else ()
+    return builder.build(parts, columns, Space(texts, tuple(domains), names is not None, read_for))
+
+
+def _read_for(
+    steps: Sequence[Any], inputs: Sequence[Input], dtypes: dict[int, str]
+) -> tuple[str, ...]:
+    """The dtype of each feature that the steps treat differently in float32, and "" for others."""
+    numeric = [f for f, own in enumerate(inputs) if all(map(is_number, getattr(own, "labels", ())))]
+    pairs = zip(_chain(steps, {}), _chain(steps, dict.fromkeys(numeric, "float32")), strict=True)
+    moved = {a.feature for a, b in pairs if not a.encoder and a.steps != b.steps}
+    found = (dtypes.get(f, "float64") if f in moved else "" for f in range(len(inputs)))
+    return tuple(found) if moved else ()
 
 
 def _chain(steps: Sequence[Any], dtypes: dict[int, str]) -> list[Column]:

@@ -27,7 +27,7 @@ def check_against_library(model: Any, parts: Parts, steps: Sequence[Any], kind: 
             columns[feature] = (probes if dtype == "float32" else np.nan_to_num(probes)).astype(
                 dtype
             )
-    rows = model.space.rows(np.stack(columns, axis=1))
+    rows = model.space.rows_of(np.stack(columns, axis=1))
     decision = model.decision
     try:
         try:

@@ -174,6 +174,6 @@ def _labels(
     named = tail.partition("\n[categorical_feature: ")[2].partition("]")[0].split(",")
     declared = sorted({*codes, *(int(column) for column in named if column.isdecimal())})
     ranges = [info[1:-1].split(":") if info.startswith("[") else [] for info in infos]
-    recorded = [set(map(float, [*ends, *codes.get(c, [])])) for c, ends in enumerate(ranges)]
+    recorded = [{*map(float, ends), *codes.get(c, [])} for c, ends in enumerate(ranges)]
     columns, presumed = placed(lists, names, recorded, declared, data)
     return dict(zip(columns, lists, strict=True)), presumed

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from fxshap.precision import NARROW_DTYPES
 from fxshap.readers.fitted.columns import Column, Encoder
 from fxshap.readers.fitted.parts import unsupported
 from fxshap.values import MISSING, Value, is_missing, plain
 
 _BEHAVIOUR = ("predict", "predict_proba", "decision_function", "transform", "inplace_predict")
-NARROW_DTYPES = {"float32", "bool", "int8", "uint8", "int16", "uint16"}
 _SELECTORS = """
     GenericUnivariateSelect RFE RFECV SelectFdr SelectFpr SelectFromModel SelectFwe SelectKBest
     SelectPercentile SequentialFeatureSelector VarianceThreshold
