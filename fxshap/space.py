@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from fxshap import precision
 from fxshap.domains import BOOLEAN, Domain, Finite, Floats, Interval
 from fxshap.errors import InputError, LimitError, listed
 from fxshap.masks import mask_of, members
@@ -27,6 +28,8 @@ class Space:
     names: tuple[str, ...]
     domains: tuple[Domain, ...]
     named: bool = True
+    dtypes: tuple[str, ...] = ()
+    """For a pipeline whose arithmetic depends on them; see `precision`."""
 
     def __post_init__(self) -> None:
         check_width(len(self.names))
@@ -81,6 +84,12 @@ class Space:
         new = other.without(self.positions)
         return Space(self.names + new.names, self.domains + new.domains) if new.names else self
 
+    def own_name(self, name: object) -> str:
+        """The name as this space spells it: LightGBM writes an underscore for each space."""
+        text = str(name)
+        joined = text.replace(" ", "_")
+        return joined if text not in self.positions and joined in self.positions else text
+
     def position(self, name: object) -> int:
         if str(name) not in self.positions:
             raise InputError(f"unknown feature {name!r}; the features are {listed(self.names)}")
@@ -123,7 +132,11 @@ class Space:
             values = row.tolist() if hasattr(row, "tolist") else list(row)
             if hasattr(row, "keys"):
                 values = [values[column] for column in self.columns(list(row.keys()))]
+            elif hasattr(row, "_fields"):
+                values = [values[column] for column in self.field_columns(row._fields)]
         self.check_count(len(values))
+        if self.dtypes:
+            precision.check_row(self.names, self.dtypes, values, getattr(row, "dtype", None))
         return tuple([self.read(position, value) for position, value in enumerate(values)])
 
     def rows(self, rows: Any) -> "Rows":
@@ -136,6 +149,8 @@ class Space:
             chosen = self.columns(list(rows.columns))
             if chosen != list(range(rows.shape[1])):
                 rows = rows.iloc[:, chosen]
+            if self.dtypes:
+                precision.check_table(self.names, self.dtypes, rows.dtypes)
             if all(isinstance(kind, np.dtype) and kind.kind in "bf" for kind in rows.dtypes):
                 return self._from_columns(rows.to_numpy(float).T, rows.index)
             return self._from_columns([column.to_numpy() for _, column in rows.items()], rows.index)
@@ -145,6 +160,8 @@ class Space:
             )
         if isinstance(rows, np.ndarray) and rows.ndim == 2:
             self.check_count(rows.shape[1])
+            if self.dtypes:
+                precision.check_table(self.names, self.dtypes, [rows.dtype] * len(self))
             return self._from_columns(np.asarray(rows).T, range(len(rows)))
         if isinstance(rows, str | Mapping) or not isinstance(rows, Iterable):
             raise InputError(f"rows must be a table or a list of rows, not {type(rows).__name__}")
@@ -156,7 +173,7 @@ class Space:
                 raise InputError(f"row {number}: {error}") from None
         return self.rows_of(points)
 
-    def rows_of(self, points: Sequence[Point]) -> "Rows":
+    def rows_of(self, points: Sequence[Point] | np.ndarray) -> "Rows":
         table = np.empty((len(points), len(self)), object)
         for number, point in enumerate(points):
             table[number] = point
@@ -167,10 +184,8 @@ class Space:
         texts = tuple(map(str, labels))
         if texts == self.names:
             return list(range(len(self)))
-        # LightGBM writes an underscore for each space in a name.
-        joined = {text: text.replace(" ", "_") for text in texts if text not in self.positions}
-        usable = self.positions.keys() - set(texts)
-        texts = tuple(joined[text] if joined.get(text) in usable else text for text in texts)
+        taken = set(texts)
+        texts = tuple(text if (own := self.own_name(text)) in taken else own for text in texts)
         counts = Counter(texts)
         missing = [name for name in self.names if name not in counts]
         unlabelled = not self.named or list(labels) == list(range(len(labels)))
@@ -185,6 +200,13 @@ class Space:
             raise InputError(f"more than one column is named {listed(twice)}")
         place = {text: column for column, text in enumerate(texts)}
         return [place[name] for name in self.names]
+
+    def field_columns(self, fields: Sequence[str]) -> list[int]:
+        """`columns` of a named tuple, which writes its position for a name that is not valid."""
+        if len(fields) == len(self):
+            pairs = enumerate(zip(fields, self.names, strict=True))
+            fields = [name if given == f"_{i}" else given for i, (given, name) in pairs]
+        return self.columns(fields)
 
     def check_count(self, count: int) -> None:
         if count != len(self):

@@ -30,9 +30,9 @@ def is_file_name(text: str) -> bool:
     return not (_OPERATOR.search(text) or (_WORDED.search(text) and not _SUFFIX.search(text)))
 
 
-def read_model(text: str, trust_pickle: bool = False) -> Model:
+def read_model(text: str, trust_pickle: bool = False, data: Any = None) -> Model:
     if is_file_name(text):
-        return fx.load(text, trust_pickle=trust_pickle)
+        return fx.load(text, trust_pickle=trust_pickle, data=data)
     with naming("MODEL is neither a file nor a formula"):
         return fx.formula(text)
 
@@ -58,7 +58,8 @@ def pairs(space: Space, texts: Iterable[str], option: str) -> dict[str, str]:
     """From texts `name=value`. The name may hold `=` too."""
     found: dict[str, str] = {}
     for text in texts:
-        splits = [(text[: m.start()].strip(), text[m.end() :]) for m in re.finditer("=", text)]
+        signs = re.finditer("=", text)
+        splits = [(space.own_name(text[: m.start()].strip()), text[m.end() :]) for m in signs]
         if not splits:
             raise InputError(f"{option} expects name=value, not {text!r}")
         name, value = next((s for s in reversed(splits) if s[0] in space.positions), splits[0])

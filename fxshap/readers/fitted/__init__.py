@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 
 from fxshap.domains import Finite
-from fxshap.errors import InputError
+from fxshap.errors import DAMAGE, InputError
 from fxshap.models.base import Model
-from fxshap.models.inputs import Numbers, widest_domain
+from fxshap.models.inputs import Input, Numbers, widest_domain
+from fxshap.precision import NARROW_DTYPES
 from fxshap.readers.fitted.check import check_against_library
 from fxshap.readers.fitted.columns import Column, Columns, Encoder
 from fxshap.readers.fitted.parts import Parts, Splits, unsupported
-from fxshap.readers.fitted.pipeline import NARROW_DTYPES, library_class, transformed
+from fxshap.readers.fitted.pipeline import library_class, transformed
 from fxshap.space import Space, feature_names, numbered
+from fxshap.values import is_number
 
 _SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV")
 
@@ -23,14 +25,14 @@ _SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "Halvi
 def read(estimator: Any, data: Any = None) -> Model:
     """The model, checked against the estimator's own `predict`.
 
-    `data` may be a table or a single labelled row. Only its column names and dtypes are used.
+    `data` may be a table or a single labelled row. It supplies what the library does not record.
     """
     steps, final = _unwrapped(estimator)
-    table = _as_table(data)
+    table = as_table(data)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about the probes, which are not the user's concern
         sparse = bool(steps) and any(column.sparse for column in _chain(steps, {}))
-        parts = _parts(final, None if steps else table, sparse)
+        parts = _parts(final, _passed_on(steps, table), sparse)
         first = steps[0] if steps else final
         if _is_scikit(first):
             parts.names = getattr(first, "feature_names_in_", None)
@@ -72,7 +74,19 @@ def assemble(parts: Parts, steps: Sequence[Any] = (), data: Any = None) -> Model
         for accepted, dtype in zip(columns.inputs, dtypes, strict=True)
     ]
     builder = import_module(f"fxshap.readers.fitted.{'trees' if has_trees else 'linear'}")
-    return builder.build(parts, columns, Space(texts, tuple(domains), names is not None))
+    read_for = _read_for(steps, columns.inputs, parts.dtypes) if steps and has_trees else ()
+    return builder.build(parts, columns, Space(texts, tuple(domains), names is not None, read_for))
+
+
+def _read_for(
+    steps: Sequence[Any], inputs: Sequence[Input], dtypes: dict[int, str]
+) -> tuple[str, ...]:
+    """The dtype of each feature that the steps treat differently in float32, and "" for others."""
+    numeric = [f for f, own in enumerate(inputs) if all(map(is_number, getattr(own, "labels", ())))]
+    pairs = zip(_chain(steps, {}), _chain(steps, dict.fromkeys(numeric, "float32")), strict=True)
+    moved = {a.feature for a, b in pairs if not a.encoder and a.steps != b.steps}
+    found = (dtypes.get(f, "float64") if f in moved else "" for f in range(len(inputs)))
+    return tuple(found) if moved else ()
 
 
 def _chain(steps: Sequence[Any], dtypes: dict[int, str]) -> list[Column]:
@@ -81,6 +95,21 @@ def _chain(steps: Sequence[Any], dtypes: dict[int, str]) -> list[Column]:
     for step in steps:
         chain = transformed(step, chain)
     return chain
+
+
+def _passed_on(steps: Sequence[Any], table: Any) -> Any:
+    """The table for the last estimator. After steps, only its categoricals are of use."""
+    if not steps:
+        return table
+    if "category" not in map(str, getattr(table, "dtypes", ())):
+        return None
+    try:
+        table = table.head(1)[list(steps[0].feature_names_in_)]
+        for step in steps:
+            table = step.transform(table)
+    except DAMAGE:  # a table that does not suit the model is refused later, by feature
+        return None
+    return table
 
 
 def _is_scikit(step: Any) -> bool:
@@ -117,14 +146,12 @@ def _require_fitted(estimator: Any) -> None:
 
 def _parts(estimator: Any, data: Any, sparse: bool) -> Parts:
     library, kind = library_class(estimator)
-    if library == "xgboost":
-        return import_module("fxshap.readers.fitted.xgboost").read(estimator, kind, data, sparse)
-    if library == "lightgbm":
-        return import_module("fxshap.readers.fitted.lightgbm").read(estimator, kind, data)
+    if library != "sklearn":
+        return import_module(f"fxshap.readers.fitted.{library}").read(estimator, kind, data, sparse)
     return import_module("fxshap.readers.fitted.scikit").read(estimator, kind, sparse)
 
 
-def _as_table(data: Any) -> Any:
+def as_table(data: Any) -> Any:
     """A labelled row is a table of one."""
     if hasattr(data, "keys") and not hasattr(data, "columns"):
         import pandas as pd

@@ -9,9 +9,10 @@ import numpy as np
 from fxshap.errors import InputError
 from fxshap.models.decision import Decision
 from fxshap.readers.fitted.parts import Parts, Splits, bit_positions, unsupported, with_categories
+from fxshap.readers.fitted.placement import placed
 from fxshap.values import MISSING, Value, plain
 
-_ZERO = float(np.float32(1e-35))  # LightGBM reads anything this small as 0
+_ZERO = float(np.float32(1e-35))  # LightGBM reads anything this small as 0, unless it is sparse
 _CATEGORICAL, _DEFAULT_LEFT = 1, 2
 _ZERO_IS_MISSING = 1
 _LINKS = {
@@ -27,12 +28,12 @@ _LINKS = {
 }
 
 
-def read(estimator: Any, kind: str, data: Any) -> Parts:
+def read(estimator: Any, kind: str, data: Any, sparse: bool) -> Parts:
     if kind not in ("Booster", "LGBMClassifier", "LGBMRegressor", "LGBMRanker"):
         raise unsupported(kind)
     booster = estimator if kind == "Booster" else estimator.booster_
     task = None if kind == "Booster" else "classifier" if "Classifier" in kind else "regressor"
-    parts = read_text(booster.model_to_string(), task, data)
+    parts = read_text(booster.model_to_string(), task, data, sparse)
     if task == "classifier":
         parts.decision = replace(parts.decision, classes=tuple(map(plain, estimator.classes_)))
 
@@ -47,7 +48,7 @@ def read(estimator: Any, kind: str, data: Any) -> Parts:
     return parts
 
 
-def read_text(text: str, task: str | None = None, data: Any = None) -> Parts:
+def read_text(text: str, task: str | None = None, data: Any = None, sparse: bool = False) -> Parts:
     """`task` is `None` for a bare booster, whose objective says whether it has classes."""
     body, ended, tail = text.replace("\r\n", "\n").partition("\nend of trees")
     header, *trees = map(_fields, body.split("\nTree="))
@@ -59,24 +60,25 @@ def read_text(text: str, task: str | None = None, data: Any = None) -> Parts:
     if not 0 < width <= len(trees) or len(trees) % width:
         raise InputError("the model is damaged: its trees do not fill its rounds")
     divisor = len(trees) // width if "average_output" in header else 1
+    infos = header["feature_infos"].split(" ")
     codes = {
         column: sorted({int(code) for code in info.split(":")} - {-1})
-        for column, info in enumerate(header["feature_infos"].split(" "))
+        for column, info in enumerate(infos)
         if info != "none" and not info.startswith("[")
     }
-    splits = _splits(trees, width)
+    splits = _splits(trees, width, sparse)
     for node, members in splits.members.items():  # training on from another model can add codes
         known = codes.setdefault(int(splits.column[node]), [])
         known += sorted(set(members).difference(known))
     unnamed = names == [f"Column_{index}" for index in range(len(names))]
-    labels = _labels(tail, names, codes, data)
+    labels, presumed = _labels(tail, names, infos, codes, data)
     return Parts(
         len(names),
         splits,
         np.zeros(width),
         _decision(header.get("objective", "custom"), width, divisor, task),
         None if unnamed else _users_names(names, data),
-        prepare=lambda columns: with_categories(columns, labels, codes, MISSING),
+        prepare=lambda columns: with_categories(columns, labels, codes, MISSING, presumed),
         categories=labels,
     )
 
@@ -102,7 +104,7 @@ def _decision(objective: str, width: int, divisor: int, task: str | None) -> Dec
     return Decision(None, 1, link, divisor, slope=slope)
 
 
-def _splits(trees: list[dict[str, str]], width: int) -> Splits:
+def _splits(trees: list[dict[str, str]], width: int, sparse: bool) -> Splits:
     """LightGBM numbers a tree's inner nodes from 0 and its leaves from -1 down."""
 
     def joined(name: str, kind: type, among: list[dict[str, str]] = trees) -> np.ndarray:
@@ -136,7 +138,7 @@ def _splits(trees: list[dict[str, str]], width: int) -> Splits:
         words = np.array(tree["cat_threshold"].split()[start:end], np.uint32)
         members[int(inner[split])] = bit_positions(words)
     missing_left = np.where(missing > 0, flags & _DEFAULT_LEFT > 0, threshold >= 0) & ~categorical
-    tiny = np.abs(threshold) <= _ZERO
+    tiny = (np.abs(threshold) <= _ZERO) & (not sparse)
     threshold[tiny] = np.where(threshold[tiny] >= 0, _ZERO, np.nextafter(-_ZERO, -1))
     leaf_cover = np.ones(len(values))
     leaf_cover[np.repeat(leaves > 1, leaves)] = joined("leaf_count", float, grown)
@@ -163,31 +165,15 @@ def _users_names(names: list[str], data: Any) -> list[str]:
 
 
 def _labels(
-    tail: str, names: list[str], codes: dict[int, list[int]], data: Any
-) -> dict[int, list[Value]]:
-    """LightGBM keeps each pandas categorical's labels, but not which column it was."""
-    stored = (
-        json.loads(tail.rpartition("\npandas_categorical:")[2])
-        if "\npandas_categorical:" in tail
-        else None
-    )
-    if not stored:
-        return {}
-    declared = tail.partition("\n[categorical_feature: ")[2].partition("]")[0].split(",")
-    kinds = dict(
-        zip(map(str, getattr(data, "columns", ())), getattr(data, "dtypes", ()), strict=False)
-    )
-    originals = _users_names(names, data)
-    candidates = [
-        [column for column, name in enumerate(originals) if str(kinds.get(name)) == "category"],
-        sorted({*codes, *(int(column) for column in declared if column.isdecimal())}),
-    ]
-    for columns in candidates:
-        labels = dict(zip(columns, stored, strict=False))
-        fits = all(max(codes.get(column, []), default=0) < len(labels[column]) for column in labels)
-        if fits and len(columns) == len(stored):
-            return labels
-    raise InputError(
-        "LightGBM does not record which columns were pandas categoricals; "
-        "pass the fitted model with the training DataFrame as `data`"
-    )
+    tail: str, names: list[str], infos: list[str], codes: dict[int, list[int]], data: Any
+) -> tuple[dict[int, list[Value]], list[int]]:
+    """The labels of each pandas categorical by column, and the columns that are presumed."""
+    _, found, stored = tail.rpartition("\npandas_categorical:")
+    if not (found and (lists := json.loads(stored))):
+        return {}, []
+    named = tail.partition("\n[categorical_feature: ")[2].partition("]")[0].split(",")
+    declared = sorted({*codes, *(int(column) for column in named if column.isdecimal())})
+    ranges = [info[1:-1].split(":") if info.startswith("[") else [] for info in infos]
+    recorded = [{*map(float, ends), *codes.get(c, [])} for c, ends in enumerate(ranges)]
+    columns, presumed = placed(lists, names, recorded, declared, data)
+    return dict(zip(columns, lists, strict=True)), presumed
