@@ -6,6 +6,7 @@ weak AXp until the feature is added. Rounds of that search take turns with the o
 """
 
 import itertools
+import math
 import random
 from collections.abc import Iterator
 from functools import cache
@@ -17,7 +18,6 @@ from fxshap.oracles.base import Counterexample, Pivots
 
 _EFFORT_PER_CHECK = 128  # a step makes about one check for each feature
 _GENERAL_TRIES = 32
-_TURNS_PER_GUESS = 4
 
 
 def decide(reasoner: Reasoner, wanted: int) -> None:
@@ -70,8 +70,9 @@ def _search(reasoner: Reasoner, wanted: int) -> Iterator[None]:
             if _undecided(reasoner, 1 << feature):
                 next(searches[feature], None)
                 yield
-        if turn % _TURNS_PER_GUESS == 0 and _undecided(reasoner, wanted):
-            _steer(reasoner, wanted, turn // _TURNS_PER_GUESS % 2 == 0, shuffler)
+        # Random explanations help less and less, so they come only on square turns.
+        if (root := math.isqrt(turn)) ** 2 == turn > 1 and _undecided(reasoner, wanted):
+            _steer(reasoner, wanted, root % 2 == 1, shuffler)
 
 
 def _steered(reasoner: Reasoner, wanted: int) -> Iterator[None]:

@@ -32,13 +32,17 @@ _CHOICES = (0.03, 0.1, 0.25), (0.01, 0.03, 0.1, 0.3), (2, 6), (3, 10), (0.5, 1, 
 
 
 def anneal(
-    net: Conditions, walker: Walker, aim: Callable[[], Aim], is_open: np.ndarray, steps: int
+    net: Conditions,
+    walker: Walker,
+    aim: Callable[[], Aim],
+    is_open: np.ndarray,
+    steps: Iterator[int],
 ) -> Iterator[np.ndarray | None]:
-    """Promising changes as flags, for ever, with a pause after that many steps."""
+    """Promising changes as flags, for ever, with a pause after each number of steps."""
     random = np.random.default_rng(pivot := aim().pivot)
     leaf = np.abs(walker.worth[walker.nodes[:, FEATURE] < 0]).mean()
     first, end = net.features[pivot : pivot + 2, 1]
-    steps_left = steps
+    steps_left = next(steps)
     while True:
         setting = Setting(*(float(random.choice(choices)) for choices in _CHOICES))
         setting = setting._replace(temperature=setting.temperature * leaf + 1)
@@ -53,7 +57,7 @@ def anneal(
                 length = 0
                 yield slots != net.home
             if not steps_left:
-                steps_left = steps
+                steps_left = next(steps)
                 yield None
 
 

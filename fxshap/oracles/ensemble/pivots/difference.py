@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fxshap import deadline
 from fxshap.models.ensemble_sums import CUT, FEATURE, LEFT, MISSING_CELL, SET_AT
 from fxshap.oracles.ensemble.scaled import ScaledTrees
 
@@ -29,6 +30,7 @@ def gain_trees(trees: ScaledTrees, feature: int, cell: int, most_nodes: int) -> 
     changed = restored = trees.roots[chosen]
     levels, leaves, size = [nodes[:0]], [np.empty((2, 0), int)], 0
     while len(changed):
+        deadline.check()
         restored = past_tests[restored]
         splitting = np.where(nodes[changed, FEATURE] >= 0, changed, restored)
         level = nodes[splitting]
