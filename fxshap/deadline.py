@@ -7,8 +7,9 @@ runs `detached`.
 
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar, copy_context
+from itertools import islice
 from time import monotonic
 from typing import Any, TypeVar
 
@@ -51,6 +52,21 @@ def check() -> None:
     abandoned = _abandoned.get()
     if monotonic() >= end or (abandoned and abandoned.is_set()):
         raise Timeout(f"no answer within the timeout of {seconds:g} s")
+
+
+def slices(count: int, size: int) -> Iterator[slice]:
+    """Slices that cover `count` items, with a check before each."""
+    for start in range(0, count, size):
+        check()
+        yield slice(start, start + size)
+
+
+def checked(items: Iterable[T]) -> Iterator[T]:
+    """The items, with a check after every thousand."""
+    rest = iter(items)
+    while some := list(islice(rest, 1000)):
+        yield from some
+        check()
 
 
 def detached(work: Callable[[], T], stop: Callable[[], object] | None = None) -> T:

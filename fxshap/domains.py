@@ -1,16 +1,33 @@
 """The values that one feature can take."""
 
 import math
-from collections.abc import Iterable, Mapping
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import compress
+from operator import eq, is_not
 from typing import Any
 
+import numpy as np
+
+from fxshap import deadline
 from fxshap.errors import InputError, LimitError, listed
-from fxshap.values import MISSING, Value, from_json, is_number, plain, rational, to_json
+from fxshap.values import (
+    MISSING,
+    Value,
+    all_numbers,
+    from_json,
+    is_number,
+    plain,
+    rational,
+    to_json,
+)
 
 MAX_VALUES = 1_000_000
+FEW_VALUES = 100
+"""Up to here, engines may go through a list of numbers one by one."""
 
 
 @dataclass(frozen=True)
@@ -25,18 +42,65 @@ class Finite:
     open: bool = False
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "values", tuple(map(plain, self.values)))
+        values = tuple(self.values)
+        is_plain = set(map(type, values)) <= {int, bool, str}
+        object.__setattr__(self, "values", values if is_plain else tuple(map(plain, values)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Finite, (self.values, self.open)  # restores the identity of MISSING
 
     @cached_property
     def codes(self) -> dict[Value, int]:
-        return {value: code for code, value in enumerate(self.values)}
+        return dict(zip(self.values, range(len(self.values)), strict=True))
 
     @cached_property
     def numeric(self) -> bool:
-        return all(map(is_number, self.values))
+        return all_numbers(self.values)
+
+    @cached_property
+    def ordered(self) -> bool:
+        """Whether the values are all numbers or missing."""
+        return self.numeric or all_numbers([v for v in self.values if v is not MISSING])
+
+    @cached_property
+    def floats(self) -> np.ndarray:
+        """The values by code, if they are `ordered`."""
+        return np.fromiter(self.values, float, len(self.values))
+
+    @cached_property
+    def ascending(self) -> list[Value]:
+        """The numbers in order, if the values are `ordered`."""
+        return sorted(filter(partial(is_not, MISSING), self.values))
+
+    @cached_property
+    def as_range(self) -> range | None:
+        """The values, but for a last one that is missing, if they are a long `range`."""
+        values = self.values[: -1 if self.values[-1] is MISSING else None]
+        if len(values) <= FEW_VALUES or not type(values[0]) is type(values[1]) is int:
+            return None
+        step = values[1] - values[0]
+        even = range(values[0], values[0] + step * len(values), step)
+        return even if all(map(eq, values, even)) else None
+
+    def part(self, flags: np.ndarray, own: Value) -> "Finite":
+        """The values whose codes are flagged, and a sample's `own` value."""
+        if own in self.codes:
+            flags[self.codes[own]] = True
+        kept = tuple(compress(self.values, flags.tolist()))
+        return Finite(kept if own in self.codes else (*kept, own))
+
+    def runs(self, part: "Finite") -> Iterator[tuple[Value, Value]]:
+        """Some of the numbers, as the first and last of each stretch of neighbours among all."""
+        every, some, start = self.ascending, part.ascending, 0
+
+        def skipped(place: int) -> int:
+            return bisect_left(every, some[place]) - place
+
+        while start < len(some):
+            deadline.check()
+            end = bisect_right(range(len(some)), skipped(start), start, key=skipped)
+            yield some[start], some[end - 1]
+            start = end
 
     def read(self, value: Value) -> Value:
         """The domain's own form of a value."""
@@ -100,6 +164,13 @@ class Floats:
 
     def encode(self, value: Value) -> float:
         return value
+
+
+def nearest_number(ascending: Sequence[Value], start: int, end: int, anchor: Value) -> Value:
+    """The number among `ascending[start:end]` that is nearest to the anchor."""
+    place = bisect_left(ascending, anchor, start, end)
+    around = ascending[max(place - 1, start) : min(place + 1, end)]
+    return min(around, key=lambda number: abs(number - anchor))
 
 
 Domain = Finite | Interval | Floats

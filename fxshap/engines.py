@@ -17,7 +17,7 @@ from fxshap.sample import Sample, Similarity
 from fxshap.shapley.base import Game, Payoff
 from fxshap.shapley.distribution import Distribution, choose_distribution
 from fxshap.space import Point, Rows
-from fxshap.values import Value, is_number, plain, rational
+from fxshap.values import Value, all_numbers, is_number, plain, rational
 
 OUTPUTS = ("class", "score", "similarity")
 _GAMES_KEPT = 64
@@ -57,7 +57,8 @@ class Engines:
             if model.classes is not None:
                 raise InputError("only a trained model has a score; use output='class'")
             self.output = "class"
-        self.target, self.delta = _target(model, target), _delta(model, delta)
+        self._numeric = all_numbers(model.classes or ())
+        self.target, self.delta = _target(model, target), _delta(model, delta, self._numeric)
         if timeout is not None and not (
             timeout == math.inf or (is_number(timeout) and timeout >= 0)
         ):
@@ -101,10 +102,6 @@ class Engines:
         if choice not in self._makers:
             self._makers[choice] = oracles.build(self.model, choice, self.constraints)
         return self._makers[choice](sample)
-
-    @cached_property
-    def _numeric(self) -> bool:
-        return self.model.classes is None or all(map(is_number, self.model.classes))
 
     @cached_property
     def payoff_varies(self) -> bool:
@@ -160,17 +157,13 @@ def _target(model: Model, target: Value) -> Value:
     return model.classes[model.classes.index(plain(target))]
 
 
-def _delta(model: Model, given: Any) -> Fraction | float | None:
+def _delta(model: Model, given: Any, numeric: bool) -> Fraction | float | None:
     if given is None:
         return None if model.classes is None else 0
     delta = rational(given, "delta")
     if delta < 0:
         raise InputError(f"delta must not be negative, but it is {given}")
-    if (
-        delta
-        and model.classes is not None
-        and (model.trained or not all(map(is_number, model.classes)))
-    ):
+    if delta and model.classes is not None and (model.trained or not numeric):
         raise InputError("classes are equal or not, so a classifier's delta must be 0")
     return float(delta) if model.trained else delta
 

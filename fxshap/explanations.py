@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from decimal import Context
 from fractions import Fraction
-from typing import Any, Self
+from itertools import islice
+from typing import Any, NamedTuple, Self
 
 from fxshap.displayed import Displayed
 from fxshap.domains import Domain, Finite, Floats
@@ -15,6 +16,7 @@ from fxshap.sample import Similarity
 from fxshap.values import Value, printable, show
 
 LONGEST_FRACTION = 13
+_LONGEST_SET, _VALUES_PER_RUN = 8, 3
 
 _ROUNDING = Context(prec=15)
 """Enough digits to show on which side of a boundary a closest point lies."""
@@ -57,15 +59,43 @@ class Explanation(FeatureSet, Displayed):
         return f"{type(self).__name__}({super().__repr__()})"
 
 
+class Runs(NamedTuple):
+    """A domain's numbers within some bounds, which are infinite where the domain ends."""
+
+    bounds: list[tuple[Value, Value]]
+    missing: bool
+
+    @staticmethod
+    def of(region: Domain, domain: Domain) -> Runs | None:
+        """Unless the region reads as well as a set."""
+        if not (isinstance(region, Finite) and isinstance(domain, Finite)):
+            return None
+        if len(region.values) <= _LONGEST_SET or not domain.ordered:
+            return None
+        first, last = domain.ascending[0], domain.ascending[-1]
+        runs = list(islice(domain.runs(region), len(region.values) // _VALUES_PER_RUN))
+        if not runs or runs[-1][1] != region.ascending[-1]:
+            return None
+        bounds = [
+            (-math.inf if first == low < high else low, math.inf if low < high == last else high)
+            for low, high in runs
+        ]
+        return Runs(bounds, len(region.ascending) < len(region.values))
+
+
 class AXp(Explanation):
-    """Fixing these features forces the prediction. After `Problem.widen`, so do their `regions`."""
+    """Fixing these features forces the prediction. After `Problem.widen`, so do their `regions`.
+
+    `runs` has a shorter form of those regions that list many neighbouring numbers.
+    """
 
     regions: Mapping[str, Domain] | None = None
+    runs: Mapping[str, Runs] = {}
 
     def conditions(self) -> list[str]:
         if self.regions is None:
             return [_equation(name, self.instance[name]) for name in self]
-        return [_membership(name, self.regions[name]) for name in self]
+        return [_membership(name, self.runs.get(name) or self.regions[name]) for name in self]
 
     def __str__(self) -> str:
         outcome = show(self.similar.prediction)
@@ -117,23 +147,23 @@ def _equation(name: str, value: Value) -> str:
     return f"{name} is missing" if value != value else f"{name} = {show(value)}"
 
 
-def _membership(name: str, region: Domain) -> str:
+def _membership(name: str, region: Domain | Runs) -> str:
     if isinstance(region, Finite):
         if len(region.values) == 1:
             return _equation(name, region.values[0])
         return f"{name} in {{{', '.join(map(show, region.values))}}}"
-    missing = isinstance(region, Floats) and region.missing
-    if not region.low <= region.high:
+    missing = isinstance(region, Floats | Runs) and region.missing
+    bounds = region.bounds if isinstance(region, Runs) else [(region.low, region.high)]
+    parts = [_between(name, low, high) for low, high in bounds if low <= high]
+    if not parts:
         return f"{name} is missing"
-    if region.low == region.high:
-        text = _equation(name, region.low)
-    elif region.low == -math.inf:
-        text = (
-            f"{name} is not missing"
-            if region.high == math.inf
-            else f"{name} <= {show(region.high)}"
-        )
-    else:
-        text = f"{show(region.low)} <= {name}"
-        text += f" <= {show(region.high)}" if region.high < math.inf else ""
-    return f"({text} or missing)" if missing else text
+    parts += ["missing"] * missing
+    return f"({' or '.join(parts)})" if len(parts) > 1 else parts[0]
+
+
+def _between(name: str, low: Value, high: Value) -> str:
+    if low == high:
+        return _equation(name, low)
+    if low == -math.inf:
+        return f"{name} is not missing" if high == math.inf else f"{name} <= {show(high)}"
+    return f"{show(low)} <= {name}" + (f" <= {show(high)}" if high < math.inf else "")

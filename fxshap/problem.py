@@ -14,7 +14,7 @@ from fxshap.audit import Audit
 from fxshap.displayed import Displayed
 from fxshap.engines import Engines
 from fxshap.errors import InputError, Undecided, VerificationError
-from fxshap.explanations import Adversarial, AXp, CXp, FeatureSet, Relevancy
+from fxshap.explanations import Adversarial, AXp, CXp, FeatureSet, Relevancy, Runs
 from fxshap.logic import relevancy
 from fxshap.logic.reasoner import Reasoner, Unfinished
 from fxshap.oracles.base import Closest, Counterexample, Geometry, Proof
@@ -149,11 +149,17 @@ class Problem(Displayed):
                 "these features do not force the prediction, so they cannot be widened"
             )
         turns = [i for i in self._least_wanted_first(order)[::-1] if features >> i & 1]
-        named = None
+        details: dict[str, Any] = {"minimal": getattr(axp, "minimal", True)}
         if turns and not self.space.is_boolean:
-            regions = self._geometry().widen(turns)
-            named = {self.space.names[i]: regions[i] for i in sorted(regions)}
-        return self._named(features, True, regions=named, minimal=getattr(axp, "minimal", True))
+            regions, names = self._geometry().widen(turns), self.space.names
+            details["regions"] = {names[i]: regions[i] for i in sorted(regions)}
+            details["runs"] = {
+                names[i]: runs
+                for i, region in regions.items()
+                if not self.model.is_categorical(i)
+                and (runs := Runs.of(region, self.space.domains[i]))
+            }
+        return self._named(features, True, **details)
 
     @query
     def verify(self, explanation: Names) -> bool:

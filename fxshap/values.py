@@ -3,7 +3,7 @@
 import math
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Number, Rational
@@ -45,6 +45,14 @@ def is_number(value: Value) -> bool:
     return isinstance(value, float | np.floating | Decimal) and math.isfinite(value)
 
 
+def all_numbers(values: Sequence[Value]) -> bool:
+    """`is_number` of every value, quickly where they are plain."""
+    kinds = set(map(type, values))
+    return kinds <= {int, bool} or all(
+        map(math.isfinite if kinds == {float} else is_number, values)
+    )
+
+
 def number_in(text: str) -> Fraction | None:
     """The number that a text such as `3`, `-0.25`, `1e-3` or `1/3` spells, if it spells one."""
     return Fraction(text) if len(text) <= _LONGEST_NUMBER and _NUMBER.fullmatch(text) else None
@@ -60,6 +68,13 @@ def rational(value: Value, what: str = "the value") -> Fraction:
     if number is None:
         raise InputError(f"{what} must be a finite number, not {value!r}")
     return number
+
+
+def ratio(value: Value) -> tuple[int, int]:
+    """The terms of `rational` for a finite number, several times sooner."""
+    if type(value) is int:
+        return value, 1
+    return (Decimal(repr(value)) if type(value) is float else rational(value)).as_integer_ratio()
 
 
 @Rational.register

@@ -14,7 +14,7 @@ import numpy as np
 
 from fxshap import deadline
 from fxshap.domains import BOOLEAN, Finite
-from fxshap.encodings.smt import SmtEncoding, joined, real
+from fxshap.encodings.smt import SmtEncoding, joined, real, runs
 from fxshap.encodings.trained import accepted_values, output_definition
 from fxshap.models.circuit import Circuit
 from fxshap.models.ensemble import Ensemble
@@ -92,19 +92,14 @@ class Encoding(SmtEncoding):
         if domain == BOOLEAN:
             return self.among(feature, np.flatnonzero(left[cells.of_codes(feature)]).tolist())
         if isinstance(domain, Finite):
-            by_code = left[[last, last - 1, *cells.of_codes(feature)]]  # from the code -2 on
-            runs = (
-                f"(<= {_integer(start - 2)} {self.symbols[feature]} {_integer(end - 3)})"
-                for start, end in _runs(by_code)
-            )
-            return joined("or", runs)
+            return self.coded(feature, left[np.append([last, last - 1], cells.of_codes(feature))])
         spans = (
             joined(
                 "and",
                 [f"(not below{feature}_{start - 1})"] * (start > 0)
                 + [f"below{feature}_{end - 1}"] * (end < last),
             )
-            for start, end in _runs(left[:-1])
+            for start, end in runs(left[:-1])
         )
         missing = "true" if left[-1] else "false"
         return f"(ite {self.is_missing(feature)} {missing} {joined('or', spans)})"
@@ -167,12 +162,3 @@ class Encoding(SmtEncoding):
 
 def _named(name: str, term: str) -> str:
     return f"(declare-const {name} Bool) (assert (= {name} {term}))"
-
-
-def _runs(flags: np.ndarray) -> list[list[int]]:
-    """The start and the end, exclusive, of each run of true entries."""
-    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2).tolist()
-
-
-def _integer(number: int) -> str:
-    return str(number) if number >= 0 else f"(- {-number})"

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from fractions import Fraction
 
+from fxshap import deadline
 from fxshap.domains import BOOLEAN, Finite
 from fxshap.encodings.smt import SmtEncoding, joined, real
 from fxshap.encodings.trained import accepted_values, output_definition
@@ -20,12 +21,19 @@ from fxshap.values import MISSING, fraction
 def circuit(model: Linear, similar: Similarity) -> Circuit:
     """The circuit that holds where the output is similar. All domains must be finite."""
     space, gates = model.space, Gates()
-    pairs = [(feature, value) for feature in range(len(space)) for value in space.values(feature)]
-    items = [gates.among(space, feature, [value]) for feature, value in pairs]
-    terms = [list(map(fraction, model.contribution(*pair))) for pair in pairs]
+    pairs = [
+        (feature, value)
+        for feature in range(len(space))
+        for value in deadline.checked(space.values(feature))
+    ]
+    items = [gates.among(space, feature, [value]) for feature, value in deadline.checked(pairs)]
+    terms = [list(map(fraction, model.contribution(*pair))) for pair in deadline.checked(pairs)]
     beaten = []
     for signs, bound, ties in model.rivals(similar):
-        weights = [sum((sign * term[k] for k, sign in signs), Fraction()) for term in terms]
+        weights = [
+            sum((sign * term[k] for k, sign in signs), Fraction())
+            for term in deadline.checked(terms)
+        ]
         need = fraction(bound) - sum(sign * Fraction(model.intercept[k]) for k, sign in signs)
         if ties:
             beaten.append(-gates.at_least(need, weights, items))

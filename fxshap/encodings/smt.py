@@ -12,7 +12,10 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from fractions import Fraction
 from typing import Any
 
-from fxshap.domains import BOOLEAN, Finite, Floats, Interval
+import numpy as np
+
+from fxshap import deadline
+from fxshap.domains import BOOLEAN, FEW_VALUES, Finite, Floats, Interval
 from fxshap.models.base import Model
 from fxshap.models.gates import Algebra, Atom, Gates, Is
 from fxshap.sample import Sample, Similarity
@@ -37,6 +40,15 @@ def joined(operator: str, terms: Iterable[str]) -> str:
     if len(terms) > 1:
         return f"({operator} {' '.join(terms)})"
     return terms[0] if terms else {"and": "true", "or": "false", "+": "0.0", "*": "1.0"}[operator]
+
+
+def runs(flags: np.ndarray) -> list[list[int]]:
+    """The start and the end, exclusive, of each run of true entries."""
+    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2).tolist()
+
+
+def _integer(number: int) -> str:
+    return str(number) if number >= 0 else f"(- {-number})"
 
 
 class SmtEncoding(ABC):
@@ -127,7 +139,22 @@ class SmtEncoding(ABC):
         return f"(and (not {self.is_missing(position)}) (= {symbol} {real(value)}))"
 
     def among(self, position: int, values: Collection[Value]) -> str:
-        return joined("or", sorted(self.equals(position, value) for value in values))
+        if len(values) <= FEW_VALUES:
+            return joined("or", sorted(self.equals(position, value) for value in values))
+        domain = self.space.domains[position]
+        assert isinstance(domain, Finite)
+        flags = np.zeros(len(domain.values) + 2, bool)
+        codes = np.fromiter(map(domain.encode, deadline.checked(values)), float)
+        flags[np.nan_to_num(codes, nan=-2).astype(int) + 2] = True
+        return self.coded(position, flags)
+
+    def coded(self, position: int, flags: np.ndarray) -> str:
+        """An `Int` feature's code is flagged. The flags start at the code -2."""
+        spans = (
+            f"(<= {_integer(start - 2)} {self.symbols[position]} {_integer(end - 3)})"
+            for start, end in deadline.checked(runs(flags))
+        )
+        return joined("or", spans)
 
     def number(self, position: int) -> str:
         """A numeric feature's value as a `Real`."""
@@ -136,9 +163,13 @@ class SmtEncoding(ABC):
             return self.symbols[position]
         floats = self.model.trained or any(isinstance(d, Floats) for d in self.space.domains)
         exact = Fraction if floats else rational
+        if floats and (even := domain.as_range):
+            code = f"(to_real {self.symbols[position]})"
+            line = f"(+ {real(even.start)} (* {real(even.step)} {code}))"
+            return f"(ite (<= 0 {self.symbols[position]} {len(even) - 1}) {line} 0.0)"
         cases = (
             f"(ite {self.equals(position, value)} {real(exact(value))} 0.0)"
-            for value in domain.values
+            for value in deadline.checked(domain.values)
             if is_number(value) and value
         )
         return joined("+", cases)

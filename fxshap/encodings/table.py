@@ -1,6 +1,7 @@
 """The encodings of a table, all by way of its reduced decision diagram."""
 
 from collections.abc import Iterator
+from itertools import compress
 
 from fxshap import deadline
 from fxshap.encodings.smt import SmtEncoding, real
@@ -8,7 +9,7 @@ from fxshap.models.circuit import Circuit
 from fxshap.models.diagram import Diagram
 from fxshap.models.table import Table
 from fxshap.sample import Similarity
-from fxshap.values import is_number, rational
+from fxshap.values import all_numbers, rational
 
 
 def circuit(model: Table, similar: Similarity) -> Circuit:
@@ -29,8 +30,9 @@ class Encoding(SmtEncoding):
         super().__init__(model)
         if model.classes == (0, 1):
             self.output_sort, self.outputs = "Bool", ["false", "true"]
-        elif all(map(is_number, model.classes)):
-            self.output_sort, self.outputs = "Real", [real(rational(c)) for c in model.classes]
+        elif all_numbers(model.classes):
+            numbers = map(rational, deadline.checked(model.classes))
+            self.output_sort, self.outputs = "Real", list(map(real, numbers))
         else:
             self.output_sort, self.outputs = "Int", list(map(str, range(len(model.classes))))
 
@@ -46,9 +48,7 @@ class Encoding(SmtEncoding):
         yield f"(declare-const output {self.output_sort}) (assert (= output {terms[reduced.root]}))"
 
     def differs(self, similar: Similarity) -> str:
-        near = [
-            term for term, c in zip(self.outputs, self.model.classes, strict=True) if similar(c)
-        ]
+        near = list(compress(self.outputs, self.model.passing(similar).tolist()))
         if self.output_sort == "Real":
             return f"(or (< output {near[0]}) (> output {near[-1]}))"
         return f"(and true {' '.join(f'(distinct output {term})' for term in near)})"

@@ -14,6 +14,7 @@ import numpy as np
 from fxshap.domains import domain_to_json
 from fxshap.errors import InputError
 from fxshap.files import FilePath, write_atomically
+from fxshap.models.inputs import Labels
 from fxshap.space import Point, Rows, Space, feature_names
 from fxshap.values import Value
 
@@ -66,6 +67,10 @@ class Model(ABC):
         if domains:
             raise InputError(f"a {self.kind} model has its own domains, so leave out `domains`")
         return self
+
+    def is_categorical(self, position: int) -> bool:
+        """Whether the model reads a feature's values as labels, even if they are numbers."""
+        return hasattr(self, "inputs") and isinstance(self.inputs[position], Labels)
 
     def check_logic(self) -> None:  # noqa: B027
         """Raise an `InputError` if no logical query can be answered on this model."""

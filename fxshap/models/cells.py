@@ -11,19 +11,20 @@ For a sample, a free feature ranges over its `allowed` cells and the sample's ow
 """
 
 import math
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from operator import call
 
 import numpy as np
 
-from fxshap.domains import Domain, Finite, Floats
+from fxshap import deadline
+from fxshap.domains import FEW_VALUES, Domain, Finite, Floats, nearest_number
 from fxshap.errors import InputError
 from fxshap.models.inputs import Input, Labels, Numbers, check_domains, check_rows, check_value
 from fxshap.models.lattice import short_decimal
 from fxshap.space import Point, Rows, Space
-from fxshap.values import MISSING, Value
+from fxshap.values import MISSING, Value, is_number
 
 _FEW_ROWS = 12
 
@@ -48,6 +49,7 @@ class Cells:
             counts.append(len(accepted.labels if isinstance(accepted, Labels) else cuts) + 2)
         self.counts = np.array(counts, np.int32)
         self.offsets = np.concatenate([[0], np.cumsum(counts)]).astype(np.int32)
+        self._listed: dict[int, np.ndarray] = {}
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return Cells, (self.space, self.inputs, self.bounds)
@@ -77,6 +79,15 @@ class Cells:
 
     def of_codes(self, feature: int) -> np.ndarray:
         """The cell of each value of a feature whose domain is `Finite`."""
+        if feature not in self._listed:
+            domain, cuts = self.space.domains[feature], self.bounds[feature]
+            assert isinstance(domain, Finite)
+            if isinstance(self.inputs[feature], Labels):
+                cells = np.array(list(map(self._finders[feature], domain.values)))
+            else:
+                deadline.check()
+                cells = cuts.searchsorted(domain.floats) + np.isnan(domain.floats)
+            self._listed[feature] = cells.astype(np.int32)
         return self._listed[feature]
 
     @cached_property
@@ -114,10 +125,28 @@ class Cells:
             low, high = self.span(feature, cell)
             return min(max(anchor, low), high)
         assert isinstance(domain, Finite)
-        found = [domain.values[code] for code in np.flatnonzero(self.of_codes(feature) == cell)]
         if isinstance(self.inputs[feature], Labels):
-            return found[0]
-        return min(found, key=lambda number: abs(number - anchor))
+            return domain.values[np.argmax(self.of_codes(feature) == cell)]
+        cuts, numbers = self._cuts[feature], domain.ascending
+        start = bisect_right(numbers, cuts[cell - 1], key=float) if cell else 0
+        end = bisect_right(numbers, cuts[cell], key=float) if cell < len(cuts) else len(numbers)
+        return nearest_number(numbers, start, end, anchor)
+
+    def gaps(self, feature: int, value: Value) -> np.ndarray:
+        """How far each allowed cell's `nearest` is. A change that is not between numbers is 1."""
+        domain, cuts = self.space.domains[feature], self.bounds[feature]
+        gaps = np.ones(self.counts[feature])
+        if isinstance(domain, Floats) and value == value:
+            lows = np.maximum(np.append(-np.inf, np.nextafter(cuts, np.inf)), domain.low)
+            highs = np.minimum(np.append(cuts, np.inf), domain.high)
+            gaps[:-1] = np.abs(np.clip(value, lows, highs) - value)
+        elif is_number(value):
+            allowed = self.allowed[self.offsets[feature] : self.offsets[feature + 1]]
+            for cell in deadline.checked(np.flatnonzero(allowed).tolist()):
+                if is_number(other := self.nearest(feature, cell, value)):
+                    gaps[cell] = abs(other - value)
+        gaps[self.of_value(feature, value)] = 0
+        return gaps
 
     def readable(self, feature: int, cell: int, value: Value) -> Value:
         """Like `nearest`, but a little farther into the cell if that saves digits."""
@@ -146,9 +175,7 @@ class Cells:
         """
         chosen, domain = set(cells), self.space.domains[feature]
         if isinstance(domain, Finite):
-            pairs = zip(domain.values, self.of_codes(feature).tolist(), strict=True)
-            values = [listed for listed, cell in pairs if cell in chosen]
-            return Finite(tuple(values if value in values else [*values, value]))
+            return domain.part(np.isin(self.of_codes(feature), list(chosen)), value)
         ordered = chosen - {int(self.counts[feature]) - 1}
         if not ordered:
             return Finite((MISSING,))
@@ -158,14 +185,6 @@ class Cells:
     @cached_property
     def _cuts(self) -> list[list[float]]:
         return [cuts.tolist() for cuts in self.bounds]
-
-    @cached_property
-    def _listed(self) -> dict[int, np.ndarray]:
-        return {
-            feature: np.array(list(map(self._finders[feature], domain.values)), np.int32)
-            for feature, domain in enumerate(self.space.domains)
-            if isinstance(domain, Finite)
-        }
 
     @cached_property
     def _finders(self) -> list[Callable[[Value], int]]:
@@ -182,7 +201,7 @@ class Cells:
             return bisect_left(cuts, float(value)) if value == value else len(cuts) + 1
 
         if isinstance(domain, Finite):
-            known = {value: checked(value) for value in domain.values}
+            known = {value: checked(value) for value in domain.values[:FEW_VALUES]}
             return lambda value: known[value] if value in known else checked(value)
         assert isinstance(accepted, Numbers)
         low, high = accepted.low, accepted.high

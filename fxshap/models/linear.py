@@ -210,7 +210,7 @@ class Linear(Model):
                 labelled[:, feature] = ends[feature] - count - 1 + places[codes]
                 numbers[:, feature] = 0
             else:
-                numbers[:, feature] = np.array([*domain.values, np.nan, np.nan], float)[codes]
+                numbers[:, feature] = np.where(codes < 0, np.nan, domain.floats[codes.clip(0)])
         missing = np.isnan(numbers)
         return np.where(missing, 0, numbers), np.where(missing, ends, labelled)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -15,11 +17,13 @@ from fxshap.models.diagram import Diagram
 from fxshap.models.gates import Gates
 from fxshap.sample import Similarity
 from fxshap.space import Point, Rows, Space
-from fxshap.values import MISSING, Value, from_json, is_number, plain, to_json
+from fxshap.values import Value, from_json, is_number, plain, rational, to_json
 
 MAX_TABLE_FEATURES = 24
 MAX_TABLE_POINTS = 1 << MAX_TABLE_FEATURES
 _SMALL_TABLE = 1 << 14
+_FEW_CLASSES = 32
+_CELLS_PER_SLICE, _OBJECTS_PER_SLICE = 1 << 22, 1 << 16
 
 
 class Table(Combinable):
@@ -31,6 +35,7 @@ class Table(Combinable):
     def __init__(self, space: Space, codes: np.ndarray, classes: Sequence[Value]) -> None:
         self.space, self.classes = space, tuple(classes)
         self.codes = np.array(codes, np.min_scalar_type(len(classes)), order="F")
+        self._is_plain = set(map(type, self.classes)) in ({int}, {float}, {str})
 
     @staticmethod
     def of_outputs(space: Space, outputs: np.ndarray) -> Table:
@@ -40,7 +45,7 @@ class Table(Combinable):
             classes, codes = [0, 1], outputs
         elif outputs.dtype.kind in "biufU":
             distinct, codes = np.unique(outputs, return_inverse=True)
-            classes = list(map(plain, distinct.tolist()))
+            classes = distinct.tolist()
         else:
             items = list(map(plain, outputs.ravel().tolist()))
             try:
@@ -49,7 +54,7 @@ class Table(Combinable):
                 raise InputError("each output must be one number or one label") from None
             code = {output: number for number, output in enumerate(classes)}
             codes = np.array([code[output] for output in items])
-        if any(c is MISSING or (isinstance(c, float) and not is_number(c)) for c in classes):
+        if any(isinstance(c, float) and not math.isfinite(c) for c in classes):
             raise InputError("the table has a missing or infinite output")
         if all(output in (0, 1) for output in classes):
             classes, codes = [0, 1], codes + int(classes[0])
@@ -64,7 +69,7 @@ class Table(Combinable):
 
     @cached_property
     def _labels(self) -> np.ndarray:
-        if len(set(map(type, self.classes))) == 1 and type(self.classes[0]) in (int, float, str):
+        if self._is_plain:
             return np.array(self.classes)
         return np.fromiter(self.classes, object, len(self.classes))
 
@@ -72,10 +77,27 @@ class Table(Combinable):
         codes = self.codes[tuple(rows.matrix.astype(np.intp).T)]
         return self._labels[np.broadcast_to(codes, len(rows))]
 
+    def passing(self, similar: Similarity) -> np.ndarray:
+        """Which of the classes are similar. Among numbers in order, those are a run."""
+        classes = self.classes
+        if len(classes) <= _FEW_CLASSES or not (self._is_plain and is_number(classes[0])):
+            return np.array([similar(output) for output in deadline.checked(classes)])
+        centre, passes = rational(similar.prediction), np.zeros(len(classes), bool)
+        start = bisect_left(classes, True, key=lambda c: similar(c) or rational(c) > centre)
+        passes[start : bisect_left(classes, True, start, key=lambda c: not similar(c))] = True
+        return passes
+
     def where(self, similar: Similarity) -> np.ndarray:
         """At which points the output is similar."""
-        passes = np.array([similar(output) for output in self.classes])
-        return passes[self.codes.T].T
+        return self.spread(self.passing(similar)).reshape(self.codes.shape, order="F")
+
+    def spread(self, by_class: np.ndarray) -> np.ndarray:
+        """From an item for each class, one for each point (first feature fastest)."""
+        codes, step = self.codes.ravel("F"), _step(by_class)
+        cells = np.zeros(len(codes), by_class.dtype)
+        for part in deadline.slices(len(codes), step):
+            cells[part] = by_class[codes[part]]
+        return cells
 
     def by_coalition(
         self,
@@ -89,10 +111,10 @@ class Table(Combinable):
         position, the slices for its values, and the code of the point's value.
         """
         for position, code in reversed(list(enumerate(self.indices(point)))):
-            deadline.check()
-            free, fixed = split(position, cells.reshape(self.codes.shape[position], -1), code)
-            cells = np.empty((len(free), 2), free.dtype)
-            cells[:, 0], cells[:, 1] = free, fixed
+            slices = cells.reshape(self.codes.shape[position], -1)
+            cells = np.empty((slices.shape[1], 2), cells.dtype)
+            for part in deadline.slices(len(cells), 1 + _step(cells) // len(slices)):
+                cells[part, 0], cells[part, 1] = split(position, slices[:, part], code)
         return cells.ravel()
 
     def circuit_of(self, holds: np.ndarray) -> Circuit:
@@ -117,6 +139,10 @@ class Table(Combinable):
 
     def body(self) -> dict[str, Any]:
         return {"classes": list(map(to_json, self.classes)), "codes": self.codes.ravel().tolist()}
+
+
+def _step(cells: np.ndarray) -> int:
+    return _OBJECTS_PER_SLICE if cells.dtype == object else _CELLS_PER_SLICE
 
 
 def tabulated(circuit: Circuit) -> Table | None:

@@ -51,7 +51,10 @@ def _fields(item: Any) -> Mapping[Any, Any] | None:
     if isinstance(item, AXp | CXp):
         fields = {"features": list(item), "rule": str(item), "minimal": item.minimal}
         extras = "lower_bound", "regions", "witness", "outcome"
-        return fields | _present(**{name: getattr(item, name, None) for name in extras})
+        fields |= _present(**{name: getattr(item, name, None) for name in extras})
+        if isinstance(item, AXp) and item.regions:
+            fields["regions"] = {**item.regions, **item.runs}
+        return fields
     if dataclasses.is_dataclass(item):
         return {field.name: getattr(item, field.name) for field in dataclasses.fields(item)}
     if hasattr(item, "_asdict"):

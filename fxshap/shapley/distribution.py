@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from fxshap import deadline
 from fxshap.domains import BOOLEAN, Finite, Floats
 from fxshap.errors import InputError, listed
 from fxshap.models.base import Model
@@ -50,9 +51,12 @@ class Distribution:
         """The distinct rows of the data, with their probabilities."""
         assert self.data is not None
         if self.weights is None:
-            return {row: Fraction(n, len(self.data)) for row, n in Counter(self.data).items()}
+            return {
+                row: Fraction(n, len(self.data))
+                for row, n in deadline.checked(Counter(deadline.checked(self.data)).items())
+            }
         support: dict[Point, Fraction] = {}
-        for row, weight in zip(self.data, self.weights, strict=True):
+        for row, weight in deadline.checked(zip(self.data, self.weights, strict=True)):
             support[row] = support.get(row, 0) + weight
         return support
 
@@ -62,14 +66,23 @@ class Distribution:
         if self.name == "independent":
             columns: list[dict[Value, Fraction]] = [{} for _ in self.space.names]
             for row, weight in self.support.items():
+                deadline.check()
                 for column, value in zip(columns, row, strict=True):
                     column[value] = column.get(value, 0) + weight
             return list(columns)
-        return [self.given.get(i) or self._uniform(i) for i in range(len(self.space))]
+        return list(map(self.marginal, range(len(self.space))))
 
-    def _uniform(self, position: int) -> Marginal | None:
+    def is_even(self, position: int) -> bool:
+        """Whether a feature is finite, and its values are equally likely for want of `given`."""
+        return isinstance(self.space.domains[position], Finite) and position not in self.given
+
+    def marginal(self, position: int) -> Marginal | None:
+        """One of the `marginals`, where they do not come from the data."""
         domain = self.space.domains[position]
+        if position in self.given:
+            return self.given[position]
         if isinstance(domain, Finite):
+            deadline.check()
             return dict.fromkeys(domain.values, Fraction(1, len(domain.values)))
         if isinstance(domain, Floats) and (domain.missing or np.isinf(domain.high - domain.low)):
             why = "can be missing" if domain.missing else "has no bounds"

@@ -11,7 +11,7 @@ import numpy as np
 from gmpy2 import mpq
 
 from fxshap import deadline
-from fxshap.domains import Floats
+from fxshap.domains import FEW_VALUES, Finite, Floats
 from fxshap.models.inputs import check_rows, check_value
 from fxshap.models.lattice import nearest_float
 from fxshap.models.linear import Linear
@@ -70,15 +70,28 @@ class AdditiveGame(Game):
 
     def _marginal_means(self, distribution: Distribution) -> list[Any]:
         means = []
-        for feature, marginal in enumerate(distribution.marginals):
+        for feature, domain in enumerate(self.model.space.domains):
             deadline.check()
-            if marginal is None:
-                domain = self.model.space.domains[feature]
+            if isinstance(domain, Finite) and distribution.is_even(feature):
+                ones = np.ones(len(domain.values), np.int64)
+                means.append(self._listed_sum(feature, domain, ones) / len(ones))
+            elif (marginal := distribution.marginal(feature)) is None:
                 assert isinstance(domain, Floats)
                 means.append(sum(self._term(feature, end) for end in (domain.low, domain.high)) / 2)
             else:
-                means.append(sum(self._term(feature, v) * mpq(p) for v, p in marginal.items()))
+                pairs = deadline.checked(marginal.items())
+                means.append(sum(self._term(feature, v) * mpq(p) for v, p in pairs))
         return means
+
+    def _listed_sum(self, feature: int, domain: Finite, masses: np.ndarray) -> Any:
+        """The sum of each value's term times its mass."""
+        total, codes = mpq(0), np.flatnonzero(masses)
+        if len(codes) > FEW_VALUES and not self.model.is_categorical(feature):
+            (numbers,) = exact_sums(np.nan_to_num(domain.floats)[None], masses)
+            total = self.sign * mpq(self.model.slopes[feature, self.output]) * numbers
+            codes = codes[np.isnan(domain.floats[codes])]
+        terms = (self._term(feature, domain.values[c]) * int(masses[c]) for c in codes)
+        return sum(deadline.checked(terms), total)
 
     def _data_means(self, distribution: Distribution) -> list[Any]:
         model, data, means = self.model, distribution.data, []
@@ -97,9 +110,9 @@ class AdditiveGame(Game):
             if isinstance(domain, Floats):
                 mean += self.sign * mpq(model.slopes[feature, self.output]) * sums[feature]
             else:
-                masses = np.zeros(len(model.space.values(feature)), weights.dtype)
+                assert isinstance(domain, Finite)
+                masses = np.zeros(len(domain.values), weights.dtype)
                 np.add.at(masses, column[~gaps].astype(np.intp), weights[~gaps])
-                pairs = zip(model.space.values(feature), masses.tolist(), strict=True)
-                mean += sum(self._term(feature, value) * mass for value, mass in pairs if mass)
+                mean += self._listed_sum(feature, domain, masses)
             means.append(mean / total)
         return means

@@ -11,11 +11,28 @@ from fxshap.shapley.base import Game, Payoff, Shares
 from fxshap.shapley.coalitions import shapley_values
 from fxshap.shapley.distribution import Distribution
 from fxshap.space import Point
-from fxshap.values import whole_numbers
+from fxshap.values import ratio, whole_numbers
+
+_CLASSES_PER_SLICE = 1 << 12
 
 
 def build(model: Table, distribution: Distribution, payoff: Payoff) -> Game:
     return TableGame(model, distribution, payoff)
+
+
+def _whole_payoffs(table: Table, payoff: Payoff) -> tuple[np.ndarray, int, int]:
+    """Each class's payoff over a common denominator, that denominator, and the largest size."""
+    if payoff.indicator:
+        return table.passing(payoff.indicator).astype(np.int32), 1, 1
+    count, unit, largest = len(table.classes), 1, 1
+    payoffs, denominators = np.empty((2, count), object)
+    for part in deadline.slices(count, _CLASSES_PER_SLICE):
+        payoffs[part], denominators[part] = zip(*map(ratio, table.classes[part]), strict=True)
+        unit = math.lcm(unit, *set(denominators[part]))
+    for part in deadline.slices(count, _CLASSES_PER_SLICE):
+        payoffs[part] *= unit // denominators[part]
+        largest = max(largest, *map(abs, payoffs[part]))
+    return payoffs, unit, largest
 
 
 class TableGame(Game):
@@ -30,11 +47,11 @@ class TableGame(Game):
         else:
             self.rows = list(map(table.indices, distribution.support))
             self.weights = [whole_numbers(distribution.support.values())]
-        payoffs, unit = whole_numbers(map(payoff.of_output, table.classes))
+        payoffs, unit, largest = _whole_payoffs(table, payoff)
         total_weight = math.prod(total for _, total in self.weights)
-        largest = total_weight * max(1, *map(abs, payoffs))
+        largest *= total_weight
         kind = np.int32 if largest < 2**31 else np.int64 if largest < 2**63 else object
-        self.cells = np.array(payoffs, kind)[table.codes.ravel("F")]
+        self.cells = table.spread(payoffs.astype(kind, copy=False))
         self.scale = unit * total_weight
 
     def _game(self, point: Point) -> np.ndarray:

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fxshap import deadline
 from fxshap.errors import Undecided
 from fxshap.masks import mask_of
 from fxshap.oracles.base import Closest
 from fxshap.oracles.ensemble.boxes import ENDLESS, OutOfWork
-from fxshap.values import is_number
 
 if TYPE_CHECKING:
     from fxshap.oracles.ensemble.oracle import EnsembleOracle
@@ -24,25 +24,20 @@ _MOST_WHOLE_COST = 10**7  # up to which rounded prices tell whole numbers apart
 
 def closest(oracle: "EnsembleOracle", fixed: int, norm: float) -> Closest:
     """Bisect the radius under the norm inf. From that point, descend under the norm 1 or 2."""
-    cells, offsets = oracle.model.cells, oracle.plain.offsets
-    values, gaps = {}, np.zeros(len(oracle.allowed))
-    for feature, own in enumerate(oracle.sample.point):
-        allowed = oracle.allowed[offsets[feature] : offsets[feature + 1]]
-        for cell in np.flatnonzero(allowed).tolist():
-            if not fixed >> feature & 1 or cell == oracle.boxes.own[feature]:
-                value = values[offsets[feature] + cell] = cells.nearest(feature, cell, own)
-                numeric = is_number(value) and is_number(own)
-                gaps[offsets[feature] + cell] = abs(value - own) if numeric else value is not own
+    cells, offsets, point = oracle.model.cells, oracle.plain.offsets, oracle.sample.point
+    gaps = np.concatenate([cells.gaps(*pair) for pair in deadline.checked(enumerate(point))])
+    is_fixed = np.repeat([bool(fixed >> f & 1) for f in range(len(point))], cells.counts)
+    gaps[is_fixed | ~oracle.allowed] = 0
 
     def within(radius: float) -> np.ndarray | None:
         return oracle.find(fixed, oracle.allowed & (gaps <= radius))[0]
 
     def at(found: np.ndarray) -> Closest:
-        chosen = offsets[:-1] + found
-        return Closest(tuple(map(values.get, chosen)), float(np.linalg.norm(gaps[chosen], norm)))
+        values = tuple(map(cells.nearest, range(len(point)), found.tolist(), point))
+        return Closest(values, float(np.linalg.norm(gaps[offsets[:-1] + found], norm)))
 
-    radii = np.unique(gaps).tolist()
-    least = radii[bisect_left(radii, True, key=lambda radius: within(radius) is not None)]
+    radii = np.unique(gaps)
+    least = float(radii[bisect_left(radii, True, key=lambda radius: within(radius) is not None)])
     best = within(least)
     assert best is not None
     try:

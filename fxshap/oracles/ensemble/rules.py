@@ -4,6 +4,8 @@ Z3 sees only the constraints and a box, never the trees. Where it finds no point
 a clause for the search, which holds for as long as the fixed features in that core stay fixed.
 """
 
+from itertools import compress
+
 import numpy as np
 
 from fxshap.domains import Finite
@@ -83,15 +85,10 @@ class RuledOracle(Oracle):
         cells, encoding = self.free.model.cells, self.solver.encoding
         domain = encoding.space.domains[feature]
         if isinstance(domain, Finite):
-            values = [*domain.values, self.sample.point[feature]]
-            return [
-                (
-                    inside,
-                    encoding.among(
-                        feature, {v for v in values if inside[cells.of_value(feature, v)]}
-                    ),
-                )
-            ]
+            own, flags = self.sample.point[feature], inside[cells.of_codes(feature)]
+            values = [*compress(domain.values, flags.tolist())]
+            values += [own] * bool(own not in domain.codes and inside[cells.of_value(feature, own)])
+            return [(inside, encoding.among(feature, values))]
         every, missing = np.arange(len(inside)), encoding.is_missing(feature)
         if cell == every[-1]:
             return [(every == cell, missing)]

@@ -14,6 +14,7 @@ from fxshap import deadline
 from fxshap.domains import Domain, Finite, Floats
 from fxshap.masks import mask_of, members
 from fxshap.models.circuit import Circuit
+from fxshap.models.inputs import Labels
 from fxshap.models.linear import Linear
 from fxshap.oracles.base import Closest, Counterexample, Geometry, Known, OracleMaker, Pivots, Proof
 from fxshap.oracles.linear import knapsack
@@ -21,7 +22,7 @@ from fxshap.oracles.linear.closest import closest_win
 from fxshap.oracles.linear.knapsack import Row
 from fxshap.oracles.linear.race import Race
 from fxshap.sample import Sample
-from fxshap.values import MISSING
+from fxshap.values import MISSING, Value
 
 _EFFORT_PER_STEP, _FIRST_STEPS = 8, 1 << 12
 
@@ -98,8 +99,7 @@ class LinearOracle(Geometry):
         regions: dict[int, Domain] = {}
         for feature in fixed:
             deadline.check()
-            regions[feature] = region = self._region(feature, leads)
-            ends = region.values if isinstance(region, Finite) else self._ends(feature, region)
+            regions[feature], ends = self._region(feature, leads)
             for index, race in enumerate(self.races):
                 leads[index] += max(race.gain(feature, value) for value in ends)
         return regions
@@ -109,15 +109,33 @@ class LinearOracle(Geometry):
         ends = [max(region.low, accepted.low), min(region.high, accepted.high)]
         return ends + [MISSING] * region.missing
 
-    def _region(self, feature: int, leads: list[Any]) -> Finite | Floats:
+    def _region(self, feature: int, leads: list[Any]) -> tuple[Domain, Sequence[Value]]:
+        """The safe values, and some of them among which every rival gains the most."""
         domain, own = self.model.space.domains[feature], self.sample.point[feature]
         pairs = list(zip(self.races, leads, strict=True))
 
         def is_safe(value: Any) -> bool:
             return not any(race.wins(lead + race.gain(feature, value)) for race, lead in pairs)
 
+        if isinstance(self.model.inputs[feature], Labels):
+            labels = dict.fromkeys([*self.model.space.values(feature), own])
+            safe = tuple(filter(is_safe, deadline.checked(labels)))
+            return Finite(safe), safe
         if isinstance(domain, Finite):
-            return Finite(tuple(filter(is_safe, dict.fromkeys([*domain.values, own]))))
+            numbers, start, end = domain.ascending, 0, len(domain.ascending)
+            for race, lead in pairs:
+                lost = race.gaining(feature, -lead, race.wins)
+                if lost.start:
+                    end = min(end, lost.start)
+                else:
+                    start = max(start, lost.stop)
+            outer = [numbers[start], numbers[end - 1]] if start < end else []
+            low, high = map(float, outer or (1, 0))
+            flags = (low <= domain.floats) & (domain.floats <= high)
+            if len(numbers) < len(flags) and is_safe(MISSING):
+                flags[domain.codes[MISSING]] = True
+                outer.append(MISSING)
+            return domain.part(flags, own), [*outer, own]
         assert isinstance(domain, Floats)
         low, high = self._ends(feature, domain)[:2]
         ends = low, high
@@ -127,6 +145,7 @@ class LinearOracle(Geometry):
         if own == own:
             low, high = min(low, own), max(high, own)
         elif low > high or not is_safe(low):
-            return Finite((MISSING,))
+            return Finite((MISSING,)), [MISSING]
         low, high = domain.low if low == ends[0] else low, domain.high if high == ends[1] else high
-        return Floats(low, high, own != own or (domain.missing and is_safe(MISSING)))
+        region = Floats(low, high, own != own or (domain.missing and is_safe(MISSING)))
+        return region, self._ends(feature, region)

@@ -1,13 +1,15 @@
 """One rival against one sample of a linear model: what each feature gains, and where it moves."""
 
 import math
+from bisect import bisect_left
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
 from gmpy2 import mpq
 
 from fxshap import deadline
-from fxshap.domains import Finite, Floats
+from fxshap.domains import Finite, nearest_number
 from fxshap.masks import members
 from fxshap.models.inputs import Labels
 from fxshap.models.lattice import float_beyond, nearest_float, short_decimal
@@ -43,11 +45,15 @@ class Form:
         )
 
     def extremes(self, feature: int) -> tuple[Value, ...]:
-        """A finite domain's values, or the ends of a range and then any missing value."""
+        """All labels, or the least and greatest number and then any missing value."""
         domain: Any = self.model.space.domains[feature]
-        if isinstance(domain, Finite):
+        accepted = self.model.inputs[feature]
+        if isinstance(accepted, Labels):
             return domain.values
-        accepted: Any = self.model.inputs[feature]
+        if isinstance(domain, Finite):
+            deadline.check()
+            numbers = domain.ascending
+            return (*numbers[:1], *numbers[-1:], *[MISSING] * (len(numbers) < len(domain.values)))
         ends = max(domain.low, accepted.low), min(domain.high, accepted.high)
         return (*ends, MISSING) if domain.missing else ends
 
@@ -80,6 +86,15 @@ class Race:
 
     def gain(self, feature: int, value: Value) -> Any:
         return self.form.at(feature, value) - self.own[feature]
+
+    def gaining(self, feature: int, need: Any, is_enough: Callable[[Any], bool]) -> range:
+        """The places in a feature's `ascending` numbers where its gain less `need` is enough."""
+        domain: Any = self.model.space.domains[feature]
+        numbers, rising = domain.ascending, self.form.slopes[feature] > 0
+        edge = bisect_left(
+            numbers, True, key=lambda v: is_enough(self.gain(feature, v) - need) == rising
+        )
+        return range(edge, len(numbers)) if rising else range(edge)
 
     def lead_with(self, fixed: int) -> Any:
         """The greatest lead with these features fixed. Successive sets differ little."""
@@ -128,12 +143,11 @@ class Race:
     def enough(self, feature: int, need: Any) -> Value:
         """A value near the sample's that gains more than `need`, if there is room for one."""
         domain, own = self.model.space.domains[feature], self.point[feature]
-        if not isinstance(domain, Floats):
-            need += self._slack_for(need)
-            values = [v for v in self.form.extremes(feature) if self.gain(feature, v) > need]
+        if isinstance(domain, Finite):
             if isinstance(self.model.inputs[feature], Labels) or own != own:
                 return None
-            return min(values, key=lambda v: abs(v - own) if v == v else math.inf, default=None)
+            run = self.gaining(feature, need + self._slack_for(need), lambda spare: spare > 0)
+            return nearest_number(domain.ascending, run.start, run.stop, own) if run else None
         slope, (low, high, *_) = self.form.slopes[feature], self.form.extremes(feature)
         if not slope:
             return None if self.form.best[feature] is MISSING else min(max(0.0, low), high)

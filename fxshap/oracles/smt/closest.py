@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from gmpy2 import mpq
 
+from fxshap import deadline
 from fxshap.domains import Finite, Floats
 from fxshap.encodings.smt import joined, real
 from fxshap.errors import Undecided
@@ -76,7 +77,7 @@ class Ruler:
         domain, equals = self.domains[position], self.encoding.equals
         if not isinstance(domain, Finite):
             return f"(ite {equals(position, MISSING)} 0.0 1.0)"
-        gaps = ((value, self.gap(position, value)) for value in domain.values)
+        gaps = ((value, self.gap(position, value)) for value in deadline.checked(domain.values))
         return joined("+", (f"(ite {equals(position, v)} {real(g)} 0.0)" for v, g in gaps if g))
 
     def _step(self, position: int) -> str:

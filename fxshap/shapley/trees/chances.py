@@ -71,12 +71,13 @@ def cell_masses(cells: Cells, distribution: Distribution) -> Iterator[list[int]]
             np.add.at(sums, column, 1 if weights is None else weights)
             yield sums.tolist()
         return
-    for feature, marginal in enumerate(distribution.marginals):
+    for feature, domain in enumerate(cells.space.domains):
         deadline.check()
         masses: list[Any] = [0] * cells.counts[feature]
-        domain = cells.space.domains[feature]
-        if marginal is not None:
-            for value, chance in marginal.items():
+        if distribution.is_even(feature):
+            masses = np.bincount(cells.of_codes(feature), minlength=len(masses)).tolist()
+        elif (marginal := distribution.marginal(feature)) is not None:
+            for value, chance in deadline.checked(marginal.items()):
                 masses[cells.of_value(feature, value)] += chance
         elif isinstance(domain, Floats) and domain.low < domain.high:
             ends = np.clip([-np.inf, *cells.bounds[feature], np.inf], domain.low, domain.high)
