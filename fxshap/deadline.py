@@ -16,6 +16,8 @@ from typing import Any, TypeVar
 from fxshap.errors import Timeout
 
 SLICE_SECONDS = 0.03
+ITEMS_PER_SLICE = 1 << 15
+"""As many as numpy gets through in that time, even if they are Python objects."""
 
 T = TypeVar("T")
 
@@ -54,11 +56,19 @@ def check() -> None:
         raise Timeout(f"no answer within the timeout of {seconds:g} s")
 
 
-def slices(count: int, size: int) -> Iterator[slice]:
+def slices(count: int, size: int | None = None) -> Iterator[slice]:
     """Slices that cover `count` items, with a check before each."""
+    size = size or ITEMS_PER_SLICE
     for start in range(0, count, size):
         check()
         yield slice(start, start + size)
+
+
+def filled(array: Any, make: Callable[[slice], Any]) -> Any:
+    """The array, after setting each of its `slices` to what `make` gives for it."""
+    for part in slices(len(array)):
+        array[part] = make(part)
+    return array
 
 
 def checked(items: Iterable[T]) -> Iterator[T]:

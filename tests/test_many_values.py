@@ -40,7 +40,7 @@ def test_a_table_with_many_outputs(kind, oracle):
     gaps = sorted(abs(exact - exact[row]).flat)
     for delta in gaps[0], gaps[30], gaps[-3], gaps[-1]:  # each exactly at another output
         known = brute.Brute(exact.__getitem__, domains, row, delta)
-        with patch("fxshap.models.table._CELLS_PER_SLICE", 5):
+        with patch("fxshap.deadline.ITEMS_PER_SLICE", 5):
             explainer = fx.Explainer(fx.table(outputs), delta=delta, oracle=oracle)
             problem = explainer.explain(row)
             assert set(problem.cxps()) == known.cxps

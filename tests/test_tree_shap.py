@@ -4,6 +4,7 @@ from fractions import Fraction
 
 import brute
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -136,6 +137,12 @@ def under_marginals(model, target, marginals):
         return truth.expected(fixed, marginals)
 
     return game
+
+
+@pytest.fixture(autouse=True)
+def short_slices(monkeypatch):
+    """A slice of work may end anywhere in a tree."""
+    monkeypatch.setattr("fxshap.deadline.ITEMS_PER_SLICE", 7)
 
 
 @given(cases())

@@ -23,7 +23,6 @@ MAX_TABLE_FEATURES = 24
 MAX_TABLE_POINTS = 1 << MAX_TABLE_FEATURES
 _SMALL_TABLE = 1 << 14
 _FEW_CLASSES = 32
-_CELLS_PER_SLICE, _OBJECTS_PER_SLICE = 1 << 22, 1 << 16
 
 
 class Table(Combinable):
@@ -93,11 +92,8 @@ class Table(Combinable):
 
     def spread(self, by_class: np.ndarray) -> np.ndarray:
         """From an item for each class, one for each point (first feature fastest)."""
-        codes, step = self.codes.ravel("F"), _step(by_class)
-        cells = np.zeros(len(codes), by_class.dtype)
-        for part in deadline.slices(len(codes), step):
-            cells[part] = by_class[codes[part]]
-        return cells
+        codes = self.codes.ravel("F")
+        return deadline.filled(np.empty(len(codes), by_class.dtype), lambda p: by_class[codes[p]])
 
     def by_coalition(
         self,
@@ -113,7 +109,7 @@ class Table(Combinable):
         for position, code in reversed(list(enumerate(self.indices(point)))):
             slices = cells.reshape(self.codes.shape[position], -1)
             cells = np.empty((slices.shape[1], 2), cells.dtype)
-            for part in deadline.slices(len(cells), 1 + _step(cells) // len(slices)):
+            for part in deadline.slices(len(cells), 1 + deadline.ITEMS_PER_SLICE // len(slices)):
                 cells[part, 0], cells[part, 1] = split(position, slices[:, part], code)
         return cells.ravel()
 
@@ -139,10 +135,6 @@ class Table(Combinable):
 
     def body(self) -> dict[str, Any]:
         return {"classes": list(map(to_json, self.classes)), "codes": self.codes.ravel().tolist()}
-
-
-def _step(cells: np.ndarray) -> int:
-    return _OBJECTS_PER_SLICE if cells.dtype == object else _CELLS_PER_SLICE
 
 
 def tabulated(circuit: Circuit) -> Table | None:

@@ -1,6 +1,7 @@
 """Exact arithmetic on object arrays of gmpy2 integers."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,14 +12,23 @@ from fxshap import deadline
 big = np.frompyfunc(mpz, 1, 1)
 
 
+def objects(count: int, make: Callable[[slice], Any]) -> np.ndarray:
+    """An object array, made slice by slice within the deadline."""
+    return deadline.filled(np.empty(count, object), make)
+
+
 def whole_floats(numbers: np.ndarray) -> tuple[np.ndarray, Any]:
     """Integers, and the power of two that turns them back into these finite floats."""
-    fractions, exponents = np.frexp(numbers)
+    distinct = np.unique(numbers)  # equal floats share one integer
+    fractions, exponents = np.frexp(distinct)
     digits = np.ldexp(fractions, 53).astype(np.int64)
     zeros = np.bitwise_count((digits & -digits) - 1).astype(np.int64)
     exponents = np.where(digits == 0, 0, exponents + zeros - 53)
     lowest = int(exponents.min(initial=0))
-    return big(digits >> zeros) << (exponents - lowest).astype(object), mpq(2) ** lowest
+    odd, shifts = digits >> zeros, exponents - lowest
+    whole = objects(len(distinct), lambda part: big(odd[part]) << shifts[part].astype(object))
+    spread = objects(len(numbers), lambda part: whole[distinct.searchsorted(numbers[part])])
+    return spread, mpq(2) ** lowest
 
 
 def exact_sums(numbers: np.ndarray, weights: np.ndarray) -> np.ndarray:

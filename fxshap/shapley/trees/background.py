@@ -32,7 +32,6 @@ _VECTOR_ROWS = 64 * LANES
 _LONGEST_SPAN = 32
 _MOST_INSTANCES = 4096
 _WORK_PER_SLICE, _WORK_PER_LEAF = 1 << 23, 1 << 25
-_ITEMS_PER_SLICE = 1 << 16
 
 
 class Background:
@@ -86,6 +85,7 @@ class BackgroundGame(TreeGame):
         self.background, walk = background, self.walk
         starts, edges = walk.paths
         places = ((walk.steps[:, PLACE, None] | 1) + np.arange(1, 3, dtype=np.int32)).ravel()
+        deadline.check()
         self._features = walk.steps[:, FEATURE].repeat(2)[edges]
         self._meeting = vectors(walk.places * background.span, np.int64)
         self._failing = vectors((walk.width + 1) * background.span, np.int64)
@@ -108,6 +108,7 @@ class BackgroundGame(TreeGame):
 
     def whole_shares(self, cells: np.ndarray) -> list[Any]:
         (weights, total), (starts, edges) = self.background.whole_weights, self.walk.paths
+        deadline.check()
         unit, entries = shapley_unit(self.walk.width), np.arange(len(edges), dtype=np.int32)
         leaves = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
         counting = self._leaves._replace(values=1.0 * (self.values != 0), targets=entries)
@@ -119,9 +120,8 @@ class BackgroundGame(TreeGame):
                 sums = np.zeros((len(edges), 1))
                 self._add(counting._replace(table=table), digits, cells[None], sums)
                 counted = np.flatnonzero(sums)
-                for start in range(0, len(counted), _ITEMS_PER_SLICE):
-                    deadline.check()
-                    some = counted[start : start + _ITEMS_PER_SLICE]
+                for part in deadline.slices(len(counted)):
+                    some = counted[part]
                     terms = self.whole_values[leaves[some]] * sums[some, 0].astype(np.int64)
                     features, totals = sums_by(self._features[some], terms)
                     shares[features] += totals << high + higher
@@ -129,10 +129,8 @@ class BackgroundGame(TreeGame):
 
     def whole_expected(self, cells: np.ndarray, fixed: np.ndarray) -> Any:
         data, (weights, total) = self.background.data, self.background.whole_weights
-        step, result = 1 + _ITEMS_PER_SLICE // (1 + len(self.walk.roots)), 0
-        for start in range(0, len(data), step):
-            deadline.check()
-            part = slice(start, start + step)
+        step, result = 1 + deadline.ITEMS_PER_SLICE // (1 + len(self.walk.roots)), 0
+        for part in deadline.slices(len(data), step):
             hybrids = np.where(fixed, cells, self.find_cells(data.take(part)))
             sums = self.whole_values[self.reached(hybrids)].sum(axis=0)
             result += sums @ weights[part] if len(weights) else sums.sum()

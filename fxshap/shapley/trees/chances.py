@@ -12,11 +12,11 @@ from fxshap import deadline
 from fxshap.domains import Floats
 from fxshap.models.cells import Cells
 from fxshap.shapley.distribution import Distribution
-from fxshap.shapley.trees.walk import NODE, PRIOR_EDGE, PRIOR_PLACE, Walk
-from fxshap.shapley.whole import big, whole_floats
+from fxshap.shapley.trees.walk import FEATURE, NODE, PRIOR_EDGE, PRIOR_PLACE, Walk
+from fxshap.shapley.whole import big, objects, whole_floats
 from fxshap.values import whole_numbers
 
-_STEPS_PER_SLICE = 2048
+_STEPS_PER_SLICE = 512
 
 
 class Covers:
@@ -36,8 +36,7 @@ class Covers:
     @cached_property
     def exact(self) -> list[np.ndarray]:
         """Each edge's numerator and denominator."""
-        distinct, picks = np.unique([self._below, self._above], return_inverse=True)
-        whole = whole_floats(distinct)[0][picks.reshape(2, -1)]
+        whole = whole_floats(np.append(self._below, self._above))[0].reshape(2, -1)
         return [self.walk.accumulated(np.multiply, part) for part in whole]
 
 
@@ -47,10 +46,11 @@ class Marginals:
     def __init__(self, walk: Walk, cells: Cells, distribution: Distribution) -> None:
         self.walk = walk
         sums = [[0, *accumulate(masses)] for masses in cell_masses(cells, distribution)]
-        totals = big(np.array([running[-1] for running in sums], object))
-        numerators = np.fromiter(_edge_masses(walk, sums), object, len(walk.ends))
-        self.exact = [big(numerators), totals[walk.features_of(np.arange(len(numerators)))]]
-        self._floats = np.array(numerators / np.frompyfunc(int, 1, 1)(self.exact[1]), float)
+        totals = np.array([running[-1] for running in sums], object)
+        count, features = len(walk.ends), walk.steps[:, FEATURE].repeat(2)
+        masses = np.fromiter(_edge_masses(walk, sums), object, count)
+        self._floats = deadline.filled(np.empty(count), lambda p: masses[p] / totals[features[p]])
+        self.exact = [objects(count, lambda part: big(masses[part])), big(totals)[features]]
 
     @property
     def floats(self) -> tuple[np.ndarray, np.ndarray]:
@@ -90,9 +90,8 @@ def cell_masses(cells: Cells, distribution: Distribution) -> Iterator[list[int]]
 def _edge_masses(walk: Walk, sums: list[list[int]]) -> Iterator[int]:
     """The mass of each edge's cells, from each feature's running sums. Bit c stands for cell c."""
     regions, tables = [-1] * walk.places, dict[Any, Any]()
-    for start in range(0, len(walk.steps), _STEPS_PER_SLICE):
-        deadline.check()
-        steps = walk.steps[start : start + _STEPS_PER_SLICE, : PRIOR_PLACE + 1]
+    for part in deadline.slices(len(walk.steps), _STEPS_PER_SLICE):
+        steps = walk.steps[part, : PRIOR_PLACE + 1]
         for feature, cut, missing, set_at, _, _, place, _, prior_place in steps.tolist():
             running = sums[feature]
             count = len(running) - 1

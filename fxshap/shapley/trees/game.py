@@ -67,9 +67,8 @@ class TreeGame(Game):
 
     @cached_property
     def _whole(self) -> tuple[np.ndarray, Any]:
-        distinct, picks = np.unique(np.append(self.values, 0), return_inverse=True)
-        whole, unit = whole_floats(distinct)
-        return whole[picks], unit * self.scale
+        whole, unit = whole_floats(np.append(self.values, 0))
+        return whole, unit * self.scale
 
     def _values_of(self, nodes: np.ndarray) -> np.ndarray:
         trees = self.model.trees

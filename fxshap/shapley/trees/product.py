@@ -25,7 +25,7 @@ from fxshap.shapley.distribution import Distribution
 from fxshap.shapley.trees.chances import Covers, Marginals
 from fxshap.shapley.trees.game import TreeGame
 from fxshap.shapley.trees.quadrature import Quadrature
-from fxshap.shapley.whole import shapley_divisor, shapley_unit, sums_by
+from fxshap.shapley.whole import objects, shapley_divisor, shapley_unit, sums_by
 from fxshap.space import Rows
 from fxshap.values import Value
 
@@ -61,7 +61,10 @@ class ProductGame(TreeGame):
     def whole_expected(self, cells: np.ndarray, fixed: np.ndarray) -> Any:
         numerators, denominators = self.chances.exact
         is_fixed = fixed[self.walk.features_of(np.arange(len(numerators)))]
-        factors = np.where(is_fixed, denominators * self.walk.holding(cells), numerators)
+        holds = self.walk.holding(cells)
+        factors = objects(
+            len(holds), lambda p: np.where(is_fixed[p], denominators[p] * holds[p], numerators[p])
+        )
         return _balanced_sum(
             mpq(np.multiply.reduceat(factors[part.edges], part.firsts) @ part.values)
             / part.denominator
@@ -119,11 +122,15 @@ class ProductGame(TreeGame):
     @cached_property
     def _leaves(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The leaves that count, the bits of a coefficient of each, and of all its polynomials."""
-        starts, entries = self.walk.paths
-        lengths = np.fromiter(map(bit_length, np.add(*self.chances.exact)), np.int64)
-        running = np.concatenate([[0], np.cumsum(lengths[entries])])
+        (starts, entries), (numerators, denominators) = self.walk.paths, self.chances.exact
+        lengths, bits = np.empty((2, len(numerators)), np.int64)
+        for part in deadline.slices(len(bits)):  # an edge comes after those above it
+            lengths[part] = list(map(bit_length, numerators[part] + denominators[part]))
+            bounds = starts[part.start : part.stop + 1]
+            running = np.append(0, np.cumsum(lengths[entries[bounds[0] : bounds[-1]]]))
+            bits[part] = np.diff(running[bounds - bounds[0]])
         leaves = np.flatnonzero(self.values)
-        bits = np.diff(running[starts])[leaves]
+        bits = bits[leaves]
         return leaves, bits, bits * np.diff(starts)[leaves] ** 2
 
     @cached_property

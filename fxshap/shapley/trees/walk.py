@@ -10,6 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
+from fxshap import deadline
 from fxshap.errors import LimitError
 from fxshap.jit import kernel
 from fxshap.models.ensemble import Ensemble
@@ -58,6 +59,7 @@ class Walk:
     @cached_property
     def paths(self) -> tuple[np.ndarray, np.ndarray]:
         """`entries[starts[e] : starts[e + 1]]` are the last edges of each feature above leaf e."""
+        deadline.check()
         starts = np.concatenate([[0], np.cumsum(self.steps[:, WIDTH].repeat(2) * self.is_leaf)])
         entries = np.empty(starts[-1], np.int32)
         _list_paths(self.steps, starts, np.empty((self.places, self.width), np.int32), entries)
@@ -69,11 +71,12 @@ class Walk:
     def accumulated(self, combine: np.ufunc, by_edge: np.ndarray) -> np.ndarray:
         """Each edge's item, combined with those of the edges above it on the same feature."""
         by_edge, above = by_edge.copy(), self.steps[:, PRIOR_EDGE].repeat(2)
-        edges = np.flatnonzero(above >= 0)
-        while len(edges):  # each round doubles the stretch that is covered
-            by_edge[edges] = combine(by_edge[edges], by_edge[above[edges]])
-            above[edges] = above[above[edges]]
-            edges = edges[above[edges] >= 0]
+        for part in deadline.slices(len(above)):
+            edges = part.start + np.flatnonzero(above[part] >= 0)
+            while len(edges):  # each round doubles the stretch that is covered
+                by_edge[edges] = combine(by_edge[edges], by_edge[above[edges]])
+                above[edges] = above[above[edges]]
+                edges = edges[above[edges] >= 0]
         return by_edge
 
     def holding(self, cells: np.ndarray) -> np.ndarray:
