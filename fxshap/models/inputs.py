@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from fxshap import deadline
 from fxshap.domains import BOOLEAN, Domain, Finite, Floats, finite
 from fxshap.errors import InputError, listed
 from fxshap.models.lattice import LARGEST
@@ -117,7 +118,7 @@ def check_domains(space: Space, inputs: Sequence[Input]) -> None:
     for position, (domain, accepted) in enumerate(zip(space.domains, inputs, strict=True)):
         name = space.names[position]
         if isinstance(domain, Finite):
-            for value in domain.values:
+            for value in deadline.checked(domain.values):
                 check_value(space, position, accepted, value)
         elif isinstance(accepted, Labels) or not isinstance(domain, Floats):
             raise InputError(f"{name!r} is categorical, so give its domain as a list of values")

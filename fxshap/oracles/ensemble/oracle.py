@@ -24,12 +24,17 @@ class EnsembleOracle(Geometry):
     """`scaled` is `plain` with a clause for each tie that the library decided the other way."""
 
     def __init__(
-        self, sample: Sample, model: Ensemble, plain: ScaledTrees, goals: np.ndarray
+        self,
+        sample: Sample,
+        model: Ensemble,
+        plain: ScaledTrees,
+        goals: np.ndarray,
+        allowed: np.ndarray,
     ) -> None:
         super().__init__(sample)
         self.model, self.plain, self.scaled, self.goals = model, plain, plain, goals
         self.boxes = Boxes(model.cells.of_point(sample.point))
-        self.allowed = model.cells.allowed.copy()
+        self.allowed = allowed.copy()
         self.allowed.put(plain.offsets[:-1] + self.boxes.own, True)
 
     def check(self, fixed: int) -> Proof | Counterexample:

@@ -1,4 +1,4 @@
-"""Constraints on an ensemble's points: the search proposes leaves, and Z3 looks for a point there.
+"""Constraints that link features: the search proposes leaves, and Z3 looks for a point there.
 
 Z3 sees only the constraints and a box, never the trees. Where it finds no point, its core becomes
 a clause for the search, which holds for as long as the fixed features in that core stay fixed.
@@ -27,7 +27,7 @@ def rule_solver(model: Ensemble, constraints: Circuit) -> SmtSolver:
 
 
 class RuledOracle(Oracle):
-    """It has none of the ensemble oracle's shortcuts, which assume that every point is possible."""
+    """It has none of the ensemble oracle's shortcuts, which assume that features move freely."""
 
     def __init__(self, free: EnsembleOracle, solver: SmtSolver) -> None:
         super().__init__(free.sample)
