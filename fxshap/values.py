@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fxshap import deadline
 from fxshap.errors import InputError
 
 Value = Any
@@ -140,6 +141,6 @@ def approximately(number: Fraction | float) -> str:
 
 def whole_numbers(numbers: Iterable[Fraction]) -> tuple[list[int], int]:
     """Numerators over their least common denominator, and that denominator."""
-    numbers = list(numbers)
-    unit = math.lcm(*(number.denominator for number in numbers))
-    return [number.numerator * (unit // number.denominator) for number in numbers], unit
+    numbers = list(deadline.checked(numbers))
+    unit = math.lcm(*{number.denominator for number in deadline.checked(numbers)})
+    return [n.numerator * (unit // n.denominator) for n in deadline.checked(numbers)], unit

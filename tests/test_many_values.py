@@ -76,7 +76,7 @@ def test_a_linear_model_steps_through_lists(case):
     known = truth(estimator, problem, LIKE, delta or 0)
     contract.check_logic(problem, known)
     check_widened(problem, known)
-    with patch("fxshap.oracles.linear.closest.FEW_VALUES", 2):
+    with patch("fxshap.oracles.linear.closest._FEW_JUMPS", 2):
         for norm in NORMS:
             check_closest(problem, known, norm)
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from pysat.formula import CNF
 
+from fxshap import deadline
 from fxshap.domains import BOOLEAN
 from fxshap.encodings import sorter
 from fxshap.errors import InputError, listed
@@ -57,7 +58,7 @@ class Clauses(Algebra[int]):
 
     def _exactly_one(self, literals: list[int]) -> None:
         seen = literals[0]
-        for literal in literals[1:]:
+        for literal in deadline.checked(literals[1:]):
             self.clauses.append([-seen, -literal])
             seen = self.any_of([seen, literal])
         self.clauses.append([seen])

@@ -38,9 +38,10 @@ class Diagram:
             keys = children[tested].view(np.dtype((np.void, 8 * children.shape[1]))).ravel()
             _, first, picks = np.unique(keys, return_index=True, return_inverse=True)
             numbers[tested] = terminals + len(nodes) + picks
-            nodes += [(position, tuple(row)) for row in children[tested][first].tolist()]
+            rows = deadline.checked(children[tested][first])
+            nodes += [(position, tuple(row.tolist())) for row in rows]
         groups = {
-            position: [frozenset([value]) for value in space.values(position)]
+            position: [frozenset([value]) for value in deadline.checked(space.values(position))]
             for position in range(codes.ndim)
         }
         return Diagram(nodes, int(numbers[0]), groups, terminals)

@@ -178,7 +178,7 @@ class Gates(Algebra[int]):
         scale = math.lcm(*(weight.denominator for weight in weights))
         need = math.ceil(bound * scale)
         signed: dict[int, int] = {}
-        for weight, item in zip(weights, items, strict=True):
+        for weight, item in deadline.checked(zip(weights, items, strict=True)):
             whole = int(weight * scale)
             signed[abs(item)] = signed.get(abs(item), 0) + (whole if item > 0 else -whole)
             need -= whole if item < 0 else 0

@@ -3,9 +3,11 @@
 import math
 from fractions import Fraction
 from functools import cached_property, lru_cache
+from itertools import chain, islice
 
 import numpy as np
 
+from fxshap import deadline
 from fxshap.domains import Domain, Finite
 from fxshap.masks import mask_of
 from fxshap.models.circuit import Circuit
@@ -14,7 +16,7 @@ from fxshap.models.table import Table
 from fxshap.oracles.base import Closest, Counterexample, Geometry, OracleMaker, Proof
 from fxshap.sample import Sample, Similarity
 from fxshap.space import Point, Space
-from fxshap.values import is_number, rational
+from fxshap.values import is_number, rational, whole_numbers
 
 
 def build(model: Table, constraints: Circuit | None) -> OracleMaker:
@@ -63,9 +65,10 @@ class TableOracle(Geometry):
             [c] if fixed >> i & 1 else range(self.table.codes.shape[i]) for i, c in enumerate(codes)
         ]
         gaps = [self._gaps(position, options) for position, options in enumerate(ranges)]
-        scale = math.lcm(*(gap.denominator for row in gaps for gap in row))
+        whole, scale = whole_numbers(chain.from_iterable(gaps))
         power = 2 if norm == 2 else 1
-        steps = [[int(gap * scale) ** power for gap in row] for row in gaps]
+        powers = (gap**power for gap in deadline.checked(whole))
+        steps = [list(islice(powers, len(options))) for options in ranges]
         kind = np.int64 if sum(map(max, steps)) < 2**63 else object
         candidates = np.nonzero(self.dissimilar[np.ix_(*ranges)])
         parts = [np.array(row, kind)[picks] for row, picks in zip(steps, candidates, strict=True)]
@@ -82,7 +85,7 @@ class TableOracle(Geometry):
             abs(rational(values[code]) - rational(own))
             if is_number(own) and is_number(values[code])
             else Fraction(values[code] is not own)
-            for code in codes
+            for code in deadline.checked(codes)
         ]
 
     def widen(self, fixed: list[int]) -> dict[int, Domain]:

@@ -37,7 +37,10 @@ class CountingGame(Game):
         if distribution.is_product:
             marginals = distribution.marginals
             chances = [
-                sum((marginals[i] or {}).get(value, Fraction(0)) for value in values)
+                sum(
+                    (marginals[i] or {}).get(value, Fraction(0))
+                    for value in deadline.checked(values)
+                )
                 for i, values in circuit.leaves
             ]
             self.chances: np.ndarray = np.array(chances, object).reshape(-1, 1)

@@ -10,11 +10,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
-from fxshap.domains import Finite, Floats
+from fxshap import deadline
+from fxshap.domains import Finite
 from fxshap.encodings.topdown.ensemble import Budget, pieces
 from fxshap.encodings.topdown.forest import Sides
 from fxshap.errors import InputError
@@ -25,6 +25,7 @@ from fxshap.shapley import blackbox
 from fxshap.shapley.base import Game, Payoff, Shares
 from fxshap.shapley.counter import CountingGame
 from fxshap.shapley.distribution import Distribution
+from fxshap.shapley.trees.chances import cell_masses
 from fxshap.space import Point, Rows, Space
 
 _STEPS_KEPT = 1 << 24
@@ -108,13 +109,11 @@ class ProductGame(_CompiledGame):
 
     @cached_property
     def marginals(self) -> Marginals:
-        cells, found = self.model.cells, {}
-        for feature, marginal in enumerate(self.distribution.marginals):
-            chances: dict[int, Fraction] = {}
-            for value, chance in (marginal or _stretches(self.model, feature)).items():
-                cell = cells.of_value(feature, value)
-                chances[cell] = chances.get(cell, 0) + chance
-            found[feature] = chances
+        found = {}
+        for feature, masses in enumerate(cell_masses(self.model.cells, self.distribution)):
+            total = sum(masses)
+            pairs = deadline.checked(enumerate(masses))
+            found[feature] = {cell: Fraction(mass, total) for cell, mass in pairs if mass}
         return found
 
     def terms(self, own: tuple[int, ...]) -> Terms:
@@ -141,16 +140,6 @@ class ProductGame(_CompiledGame):
                 terms.append((weight, game))
             yield weight, game
         self._kept = (extra, terms) if size <= _STEPS_KEPT else None
-
-
-def _stretches(model: Ensemble, feature: int) -> dict[float, Fraction]:
-    """For a uniform range: the last value in each of its cells, and the cell's probability."""
-    domain = model.space.domains[feature]
-    assert isinstance(domain, Floats)
-    inside = [cut for cut in model.cells.bounds[feature].tolist() if domain.low < cut < domain.high]
-    width = Fraction(domain.high) - Fraction(domain.low)
-    spans = pairwise([domain.low, *inside, domain.high])
-    return {b: (Fraction(b) - Fraction(a)) / width if width else Fraction(1) for a, b in spans}
 
 
 class BackgroundGame(_CompiledGame):

@@ -79,7 +79,7 @@ class ThresholdGame(Game):
     def _diagram(self, similar: Similarity) -> Diagram:
         groups: list[dict[tuple[Any, ...], list[Value]]] = [{} for _ in self.values]
         for feature, values in enumerate(self.values):
-            for value in values:
+            for value in deadline.checked(values):
                 terms = tuple(self.model.contribution(feature, value))
                 groups[feature].setdefault(terms, []).append(value)
         rivals = [_Threshold(self.model, rival, groups) for rival in self.model.rivals(similar)]
@@ -109,7 +109,8 @@ class _Threshold:
             return fraction(sum(sign * mpq(sums[k]) for k, sign in rival.signs))
 
         gap = fraction(rival.bound) - signed(model.intercept.tolist())
-        whole = iter(whole_numbers([gap, *(signed(sums) for alike in groups for sums in alike)])[0])
+        every = deadline.checked(sums for alike in groups for sums in alike)
+        whole = iter(whole_numbers([gap, *map(signed, every)])[0])
         self.need = next(whole) + (not rival.ties)
         self.terms = [[next(whole) for _ in alike] for alike in groups]
         # From each feature on: all the sums if they are few, or else the least and the greatest.
@@ -150,9 +151,8 @@ def _levels(rivals: Sequence[_Threshold], sizes: Sequence[int]) -> list[list[Any
         following: dict[Needs, int] = {}
         nodes = []
         for needs in level:
-            deadline.check()
             children = []
-            for group in range(size):
+            for group in deadline.checked(range(size)):
                 pairs = zip(rivals, needs, strict=True)
                 child = tuple([rival.after(feature, group, need) for rival, need in pairs])
                 child = beaten if -math.inf in child else child

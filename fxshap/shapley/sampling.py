@@ -83,7 +83,11 @@ class MarginalSampling(Sampling):
         super().__init__(model, distribution, payoff)
         if distribution.is_product:
             self.columns: list[Any] = [
-                marginal and (np.fromiter(marginal, object), np.array([*marginal.values()], float))
+                marginal
+                and (
+                    np.fromiter(marginal, object),
+                    np.fromiter(deadline.checked(marginal.values()), float),
+                )
                 for marginal in distribution.marginals
             ]
         else:

@@ -13,7 +13,7 @@ from typing import Any
 from gmpy2 import mpq, sqrt
 
 from fxshap import deadline
-from fxshap.domains import FEW_VALUES, Finite
+from fxshap.domains import Finite
 from fxshap.errors import LimitError
 from fxshap.models.inputs import Numbers
 from fxshap.models.lattice import float_beyond, nearest_float
@@ -23,6 +23,7 @@ from fxshap.oracles.linear.race import Race
 from fxshap.oracles.linear.steps import Steps
 
 MAX_JUMP_SETS = 200_000
+_FEW_JUMPS = 32
 
 
 def closest_win(race: Race, fixed: int, norm: float) -> Closest:
@@ -31,7 +32,7 @@ def closest_win(race: Race, fixed: int, norm: float) -> Closest:
     domains, own = race.model.space.domains, race.point
     listed = {f: domain.values for f in free if isinstance(domain := domains[f], Finite)}
     numeric = [f for f in listed if isinstance(race.model.inputs[f], Numbers)]
-    long = [f for f in numeric if len(listed[f]) > FEW_VALUES]
+    long = [f for f in numeric if len(listed[f]) > _FEW_JUMPS]
     sliding = [f for f in free if (f in long or f not in listed) and own[f] == own[f]]
     slides = Slides(race, sliding, norm)
     steps, start = Steps(slides, long), Jumps(mpq(0), race.start)
