@@ -19,6 +19,7 @@ from test_linear import LIKE, by_hand, check_closest, check_widened, small
 from trained_models import truth
 
 import fxshap as fx
+from fxshap.report.records import record
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -92,6 +93,10 @@ def test_a_linear_model_over_ranges(oracle):
         check_closest(problem, known, norm)
     check_widened(problem, known)
     assert str(problem.widen()) == "IF 104 <= x1 AND x2 <= 30 THEN 1"
+    assert record(problem.widen())["regions"]["x1"] == {
+        "bounds": [[104, {"float": "inf"}]],
+        "missing": False,
+    }
     assert problem.shap() == {"x1": 3 * (140 - Fraction(149, 2)), "x2": -2 * (30 - 111)}
     data = [(value, 2) for value in range(120)]
     assert fx.explain(estimator, (140, 30), domains=domains, data=data).shap() == {
