@@ -7,14 +7,17 @@ runs `detached`.
 
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar, copy_context
+from itertools import islice
 from time import monotonic
 from typing import Any, TypeVar
 
 from fxshap.errors import Timeout
 
 SLICE_SECONDS = 0.03
+ITEMS_PER_SLICE = 1 << 15
+"""As many as numpy gets through in that time, even if they are Python objects."""
 
 T = TypeVar("T")
 
@@ -51,6 +54,29 @@ def check() -> None:
     abandoned = _abandoned.get()
     if monotonic() >= end or (abandoned and abandoned.is_set()):
         raise Timeout(f"no answer within the timeout of {seconds:g} s")
+
+
+def slices(count: int, size: int | None = None) -> Iterator[slice]:
+    """Slices that cover `count` items, with a check before each."""
+    size = size or ITEMS_PER_SLICE
+    for start in range(0, count, size):
+        check()
+        yield slice(start, start + size)
+
+
+def filled(array: Any, make: Callable[[slice], Any]) -> Any:
+    """The array, after setting each of its `slices` to what `make` gives for it."""
+    for part in slices(len(array)):
+        array[part] = make(part)
+    return array
+
+
+def checked(items: Iterable[T]) -> Iterator[T]:
+    """The items, with a check after every thousand."""
+    rest = iter(items)
+    while some := list(islice(rest, 1000)):
+        yield from some
+        check()
 
 
 def detached(work: Callable[[], T], stop: Callable[[], object] | None = None) -> T:

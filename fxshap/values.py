@@ -3,7 +3,7 @@
 import math
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Number, Rational
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fxshap import deadline
 from fxshap.errors import InputError
 
 Value = Any
@@ -45,6 +46,14 @@ def is_number(value: Value) -> bool:
     return isinstance(value, float | np.floating | Decimal) and math.isfinite(value)
 
 
+def all_numbers(values: Sequence[Value]) -> bool:
+    """`is_number` of every value, quickly where they are plain."""
+    kinds = set(map(type, values))
+    return kinds <= {int, bool} or all(
+        map(math.isfinite if kinds == {float} else is_number, values)
+    )
+
+
 def number_in(text: str) -> Fraction | None:
     """The number that a text such as `3`, `-0.25`, `1e-3` or `1/3` spells, if it spells one."""
     return Fraction(text) if len(text) <= _LONGEST_NUMBER and _NUMBER.fullmatch(text) else None
@@ -65,6 +74,13 @@ def rational(value: Value, what: str = "the value") -> Fraction:
     if number is None:
         raise InputError(f"{what} must be a finite number, not {value!r}")
     return number
+
+
+def ratio(value: Value) -> tuple[int, int]:
+    """The terms of `rational` for a finite number, several times sooner."""
+    if type(value) is int:
+        return value, 1
+    return (Decimal(repr(value)) if type(value) is float else rational(value)).as_integer_ratio()
 
 
 @Rational.register
@@ -130,6 +146,6 @@ def approximately(number: Fraction | float) -> str:
 
 def whole_numbers(numbers: Iterable[Fraction]) -> tuple[list[int], int]:
     """Numerators over their least common denominator, and that denominator."""
-    numbers = list(numbers)
-    unit = math.lcm(*(number.denominator for number in numbers))
-    return [number.numerator * (unit // number.denominator) for number in numbers], unit
+    numbers = list(deadline.checked(numbers))
+    unit = math.lcm(*{number.denominator for number in deadline.checked(numbers)})
+    return [n.numerator * (unit // n.denominator) for n in deadline.checked(numbers)], unit
