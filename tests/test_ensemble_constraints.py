@@ -58,10 +58,29 @@ def test_conditions_that_cut_through_cells(kind, rule, listed):
     contract.check_verify(explainer.explain(known.instance), known)
 
 
-def test_conditions_on_single_features_keep_the_pivot_search():
-    X, y = numeric_data()
-    problem = fx.explain(ESTIMATORS["forest"]().fit(X, y), [1] * 4, constraints="x1 >= 0 & x2 != 3")
-    assert problem.reasoner.oracle.pivots(problem.reasoner) is not None
+LINKS = {
+    "x1 <= x2": lambda x: x[0] <= x[1],
+    "x1 == x3": lambda x: x[0] == x[2],
+    "x1 + x4 == 3": lambda x: x[0] + x[3] == 3,
+    "x2 > 1.25 -> x3 <= 1.25": lambda x: x[1] <= 1.25 or x[2] <= 1.25,
+}
+
+
+@pytest.mark.parametrize("kind", ["forest", "booster"])
+@pytest.mark.parametrize("rule", LINKS)
+@pytest.mark.parametrize("seed", range(2))
+def test_a_linked_feature_may_change_within_its_cell_or_unseen_by_the_trees(kind, rule, seed):
+    X, y = numeric_data(4, seed=seed, levels=4)
+    X[:, 3] *= seed
+    estimator = ESTIMATORS[kind]().fit(X, y)
+    domains = {f"x{n}": [0, 1, 1.25, 1.75, 2, 3] for n in (1, 2, 3, 4)}
+    points = list(filter(LINKS[rule], itertools.product(*domains.values())))
+    outputs = dict(zip(points, estimator.predict(np.array(points)).tolist(), strict=True))
+    explainer = fx.Explainer(estimator, domains=domains, constraints=rule)
+    for number in np.random.default_rng(seed).choice(len(points), 8):
+        known = Brute(outputs.__getitem__, domains, points[number], allowed=LINKS[rule])
+        with patch("fxshap.logic.relevancy._steer"), patch("fxshap.logic.relevancy.Seeds", None):
+            assert explainer.explain(known.instance).relevant() == known.relevant
 
 
 @pytest.mark.parametrize("city", ["Oslo", "Graz", None])

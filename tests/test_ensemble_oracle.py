@@ -18,7 +18,7 @@ from trained_models import numeric_data
 from xgboost import XGBClassifier
 
 import fxshap as fx
-from fxshap.oracles.ensemble import pivots
+from fxshap.oracles.ensemble.pivots import turns
 
 LEVELS = [0.0, 1.0, 2.0, 3.0]
 ESTIMATORS = {
@@ -56,35 +56,35 @@ def test_every_logical_query(kind, seed):
 
 
 SEARCHES = {
-    "in small turns": {"_WORK_PER_TURN": 1, "_NARROWINGS_PER_TURN": 3},
-    "with every cell": {"_NARROWINGS_PER_TURN": 0},
-    "from one change up": {"_FIRST_CHANGES": 1, "_WORK_PER_TURN": 10**9},
-    "without some gains": {"_GAIN_NODES": 1000, "_WORK_PER_TURN": 10**9},
-    "without gains": {"_GAIN_NODES": 0, "_WORK_PER_TURN": 10**9},
+    "in small turns": {"turns._WORK_PER_TURN": 1, "_NARROWINGS_PER_TURN": 3},
+    "after dropping cells": {"_TURNS_WITH_EVERY_CELL": 0, "turns._WORK_PER_TURN": 1},
+    "from one change up": {"turns._FIRST_CHANGES": 1},
+    "without some gains": {"_GAIN_NODES": 1000},
+    "without gains": {"_GAIN_NODES": 0},
+    "without the goal": {"conditions._MOST_NODES": 0},
+    "without either": {"_GAIN_NODES": 0, "conditions._MOST_NODES": 0},
 }
 
 
 @pytest.mark.parametrize("kind", [kind for kind in ESTIMATORS if kind != "tree"])
 @pytest.mark.parametrize("seed", range(6))
-@pytest.mark.parametrize("search", SEARCHES)
-def test_pivot_search_alone_decides_relevancy(kind, seed, search):
-    with patch("fxshap.logic.relevancy._steer"), patch.multiple(pivots, **SEARCHES[search]):
-        for explainer, truth in cases(kind, seed, rows=8):
-            assert explainer.explain(truth.instance).relevant() == truth.relevant
-            with patch.object(pivots.conditions, "_MOST_NODES", 0):
+def test_branching_alone_decides_relevancy(kind, seed):
+    for explainer, truth in cases(kind, seed, rows=8):
+        for settings in SEARCHES.values():
+            with pytest.MonkeyPatch.context() as changes, patch("fxshap.logic.relevancy._steer"):
+                changes.setattr(turns, "anneal", lambda *_: itertools.repeat(None))
+                for name, value in settings.items():
+                    changes.setattr(f"fxshap.oracles.ensemble.pivots.{name}", value)
                 assert explainer.explain(truth.instance).relevant() == truth.relevant
 
 
 @pytest.mark.parametrize("kind", ["shallow forest", "booster", "categorical"])
 @pytest.mark.parametrize("seed", range(3))
 def test_annealing_alone_finds_the_relevant_features(kind, seed):
-    def idle(*_):
-        yield from itertools.repeat(None, 100)
-
     with (
         patch("fxshap.logic.relevancy._steer"),
-        patch.object(pivots._GoalSearch, "_exhaust", idle),
-        patch.object(pivots, "_WORK_PER_TURN", 1 << 16),
+        patch.object(turns.GoalSearch, "_exhaust", lambda *_: [None] * 60),
+        patch.object(turns, "_WORK_PER_TURN", 1 << 16),
     ):
         for explainer, truth in cases(kind, seed):
             assert explainer.explain(truth.instance).relevant() == truth.relevant

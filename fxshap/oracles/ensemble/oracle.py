@@ -87,7 +87,7 @@ class EnsembleOracle(Geometry):
     def pivots(self, known: Known) -> Pivots | None:
         from fxshap.oracles.ensemble.pivots import pivots
 
-        return pivots(self, known)
+        return pivots(self, known, self)
 
     def closest(self, fixed: int, norm: float, radius: Fraction | None) -> Closest | None:
         from fxshap.oracles.ensemble.nearest import closest

@@ -10,10 +10,11 @@ import numpy as np
 
 from fxshap.domains import Finite
 from fxshap.encodings.smt import real
+from fxshap.masks import mask_of
 from fxshap.models.circuit import Circuit
 from fxshap.models.ensemble import Ensemble
 from fxshap.models.gates import TRUE, Gates
-from fxshap.oracles.base import Counterexample, Oracle, Proof
+from fxshap.oracles.base import Counterexample, Known, Oracle, Pivots, Proof
 from fxshap.oracles.ensemble import paths
 from fxshap.oracles.ensemble.oracle import EnsembleOracle
 from fxshap.oracles.ensemble.scaled import Clause
@@ -27,7 +28,7 @@ def rule_solver(model: Ensemble, constraints: Circuit) -> SmtSolver:
 
 
 class RuledOracle(Oracle):
-    """It has none of the ensemble oracle's shortcuts, which assume that features move freely."""
+    """Of the ensemble oracle's shortcuts, only the pivot search can allow for constraints."""
 
     def __init__(self, free: EnsembleOracle, solver: SmtSolver) -> None:
         super().__init__(free.sample)
@@ -54,6 +55,11 @@ class RuledOracle(Oracle):
                 point = self._allowed_point(point, cells, fixed)
             if point is not None:
                 return self.counterexample(point)
+
+    def pivots(self, known: Known) -> Pivots:
+        from fxshap.oracles.ensemble.pivots import pivots
+
+        return pivots(self.free, known, self, mask_of(self._ruled))
 
     def _allowed_point(self, proposed: Point, cells: np.ndarray, fixed: int) -> Point | None:
         """A point with the same leaves that meets the constraints, or learn why there is none."""

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fxshap.masks import mask_of
-from fxshap.oracles.base import Known, Pivots, Proof
+from fxshap.oracles.base import Known, Oracle, Pivots, Proof
 from fxshap.oracles.ensemble.pivots.difference import gain_trees
 from fxshap.oracles.ensemble.pivots.dominance import drop_dominated
 from fxshap.oracles.ensemble.pivots.turns import GoalSearch
@@ -25,22 +25,26 @@ _GAIN_NODES = 1 << 20  # for all features together
 _TURNS_WITH_EVERY_CELL, _NARROWINGS_PER_TURN = 6, 50
 
 
-def pivots(oracle: "EnsembleOracle", known: Known) -> Pivots:
-    """The goals take turns, since any one of them may have an easy witness."""
+def pivots(oracle: "EnsembleOracle", known: Known, judge: Oracle, linked: int = 0) -> Pivots:
+    """The goals take turns, since any one of them may have an easy witness.
+
+    The `judge` also knows the constraints. A feature that they have `linked` to others may change
+    only to meet them, so it need not gain, nor leave its cell.
+    """
     own, plain = oracle.boxes.own, oracle.plain
     gains = cache(lambda feature: gain_trees(plain, feature, own[feature], _GAIN_NODES // len(own)))
 
     def can_change(free: int) -> bool:
-        return not isinstance(oracle.check(oracle.model.space.everything & ~free), Proof)
+        return not isinstance(judge.check(oracle.model.space.everything & ~free), Proof)
 
     # A feature that is a CXp alone is in no other.
     alone = mask_of(i for i in range(len(own)) if can_change(1 << i))
 
     def for_goal(goal: np.ndarray) -> Pivots:
         fixed, allowed = alone | known.irrelevant, oracle.allowed.copy()
-        narrowing = drop_dominated(oracle.boxes, plain, goal, fixed, allowed)
+        narrowing = drop_dominated(oracle.boxes, plain, goal, fixed, linked, allowed)
         wide, narrow = (
-            GoalSearch(plain, own, cells, fixed, goal, gains, known)
+            GoalSearch(plain, own, cells, fixed, linked, goal, gains, known)
             for cells in (oracle.allowed, allowed)
         )
 

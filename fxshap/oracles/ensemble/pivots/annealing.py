@@ -86,7 +86,7 @@ def _holds_cxp(net: Conditions, slots: np.ndarray, cxps: np.ndarray) -> bool:
     for feature in cxps:
         if feature < 0 and is_held:
             return True
-        is_held = feature < 0 or is_held and slots[feature] != net.home[feature]
+        is_held = feature < 0 or (is_held and slots[feature] != net.home[feature])
     return False
 
 

@@ -54,13 +54,15 @@ def _best_slot(net: Conditions, walker: Walker, feature: int, among: np.ndarray)
 
 
 @inlined
-def _top(net: Conditions, walker: Walker, feature: int, slots: np.ndarray) -> int:
+def _top(net: Conditions, walker: Walker, feature: int) -> int:
     """The highest sum that moving this one feature gives."""
-    return walker.rise[-1] + rise_at(net, walker, feature, _best_slot(net, walker, feature, slots))
+    return walker.rise[-1] + rise_at(
+        net, walker, feature, _best_slot(net, walker, feature, net.safe)
+    )
 
 
 @borrowing
-def _climb(net: Conditions, node: Node, rival: Walker, pivot: int, every: np.ndarray) -> None:
+def _climb(net: Conditions, node: Node, rival: Walker, pivot: int) -> None:
     for feature in range(len(net.home)):
         if feature == pivot or not is_changed(net, node, feature):
             move(rival, net.features[feature, 0], net.slots[net.home[feature]])
@@ -69,7 +71,7 @@ def _climb(net: Conditions, node: Node, rival: Walker, pivot: int, every: np.nda
         before = rival.rise[-1]
         for feature in range(len(net.home)):
             if feature != pivot and is_changed(net, node, feature):
-                slot = _best_slot(net, rival, feature, every)
+                slot = _best_slot(net, rival, feature, net.safe)
                 if rise_at(net, rival, feature, slot) > 0:
                     move(rival, net.features[feature, 0], net.slots[slot])
 
@@ -82,7 +84,6 @@ def _narrow(
     most: int,
     rival: Walker,
     losses: Losses,
-    every: np.ndarray,
 ) -> tuple[bool, bool]:
     """Whether a witness may be left, and whether the limit on changes ruled out any."""
     is_cut = False
@@ -92,12 +93,12 @@ def _narrow(
             room -= is_changed(net, node, feature)
         if room < 0:
             return False, True
-        _climb(net, node, rival, aim.pivot, every)
+        _climb(net, node, rival, aim.pivot)
         if rival.rise[-1] >= aim.sure:
             break
         for feature in range(len(net.home)):
             if is_undecided(net, node, feature) and (
-                not room or _top(net, rival, feature, every) >= aim.sure
+                not room or _top(net, rival, feature) >= aim.sure
             ):
                 is_cut, is_done = is_cut or not room, False
                 keep(net, node, feature)
@@ -166,20 +167,20 @@ def explore(
 
     Returns the nodes left, those changes as flags, the steps left, and see `_narrow`.
     """
-    count, every = len(net.home), np.ones(len(net.slots), np.int64)
-    losses = Losses(np.empty(count, np.int64), np.zeros(count, np.bool_), every.copy())
+    count = len(net.home)
+    losses = Losses(np.empty(count, np.int64), np.zeros(count, np.bool_), net.safe.copy())
     stack, scratch, changes = [start], np.empty((2, count)), np.zeros(count, np.bool_)
     any_cut = False
     while stack and steps > 0 and not changes[aim.pivot]:
         steps -= 1
         memory = stack.pop()
         node = node_of(net, memory)
-        is_alive, is_cut = _narrow(net, node, aim, most, rival, losses, every)
+        is_alive, is_cut = _narrow(net, node, aim, most, rival, losses)
         any_cut |= is_cut
         if not is_alive:
             continue
         chosen = _choose(net, node, aim, guess, losses, scratch)
-        if chosen < 0 or _top(net, rival, aim.pivot, every) >= aim.need:
+        if chosen < 0 or _top(net, rival, aim.pivot) >= aim.need:
             for feature in range(count):
                 changes[feature] = is_changed(net, node, feature)
                 if chosen < 0 and is_undecided(net, node, feature):

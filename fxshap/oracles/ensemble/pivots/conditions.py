@@ -5,7 +5,7 @@ each feature, that its gain (see `difference`) is positive if it changes, and a 
 goal. Each is a sum of *terms*: the trees of one `network`, with a bit for each option, best first.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from fxshap.oracles.ensemble.reach import bound_rows, live_nodes
 from fxshap.oracles.ensemble.scaled import ScaledTrees
 
 _MOST_NODES = 1 << 17  # of a model whose goal is a condition; the bits grow with a tree's square
+_NO_NEED = -(1 << 60)
 TERM, FIRST_SEGMENT, OWNER, FIRST_MASK = range(4)
 
 
@@ -25,6 +26,7 @@ class Conditions(NamedTuple):
     features: np.ndarray  # the model's feature, first slot, first link
     slots: np.ndarray  # the cell that stands for it
     home: np.ndarray  # per feature: the slot of the sample's own cell
+    safe: np.ndarray  # per slot: 1 if moving there breaks no constraint
     slack: np.ndarray  # per condition: how far its terms' best options exceed its need
     terms: np.ndarray  # per condition: its first term
     words: np.ndarray  # per term: its first word of 64 options
@@ -40,15 +42,21 @@ class Conditions(NamedTuple):
 def conditions_of(
     plain: ScaledTrees,
     gains: dict[int, ScaledTrees | None],
+    linked: list[int],
     goal: np.ndarray,
     own: np.ndarray,
     allowed: np.ndarray,
 ) -> Conditions:
-    """Only the features in `gains` can change. A sum that is too large is taken to be enough."""
-    count = len(own)
+    """Only the features in `gains` can change. A sum that is too large is taken to be enough.
+
+    A `linked` feature gets a second slot for its own cell, where it counts as changed.
+    """
+    count, allowed = len(own), allowed.copy()
+    for cells in (allowed[plain.offsets[i] : plain.offsets[i + 1]] for i in linked):
+        cells |= cells.sum() == 1  # a feature with no choice would not be in the network
     sums = {feature: gain for feature, gain in gains.items() if gain is not None}
     needs = np.zeros(count + 1, np.int64)
-    needs[list(sums)] = 1
+    needs[list(sums)], needs[linked] = 1, _NO_NEED
     if len(plain.nodes) <= _MOST_NODES:
         sums[count], needs[count] = plain, goal[2]
     # A clause keeps the own cell in a slot of its own, where no gain does.
@@ -67,7 +75,7 @@ def conditions_of(
     np.subtract.at(needs, owners[order], most)
     conditions = np.append(net.features[:-1, 0], count)
     owners = np.searchsorted(conditions, owners[order][varies])
-    return _as_bits(net, own, -needs[conditions], owners)
+    return _as_bits(net, own, linked, -needs[conditions], owners)
 
 
 def _joined(like: ScaledTrees, parts: list[ScaledTrees]) -> ScaledTrees:
@@ -77,7 +85,7 @@ def _joined(like: ScaledTrees, parts: list[ScaledTrees]) -> ScaledTrees:
         nodes[-1][part.nodes[:, FEATURE] >= 0, LEFT] += size
         roots.append(part.roots + size)
         size += len(part.nodes)
-    rest = {
+    rest: dict[str, Any] = {
         name: np.concatenate([getattr(like, name)[:0], *(getattr(part, name) for part in parts)])
         for name in ("outputs", "values", "bias")
     }
@@ -98,7 +106,9 @@ def _network(
     return net, most[starts[:-1]], (least != most)[starts[:-1]]
 
 
-def _as_bits(net: Network, own: np.ndarray, slack: np.ndarray, owners: np.ndarray) -> Conditions:
+def _as_bits(
+    net: Network, own: np.ndarray, linked: list[int], slack: np.ndarray, owners: np.ndarray
+) -> Conditions:
     features, slots = net.features.astype(np.int64), net.slots.astype(np.int64)
     sizes = np.diff(net.trees)
     words = _starts((sizes + 63) // 64)
@@ -117,17 +127,22 @@ def _as_bits(net: Network, own: np.ndarray, slack: np.ndarray, owners: np.ndarra
 
     run_links, run_bits = _items(net.links[:, 2]), bits[net.runs[:, 0]]
     test_bits, tests = np.divmod(np.unique(run_bits * len(links) + run_links), len(links))
+    feature_of = features[_items(features[:, 1]), 0]
+    is_home, is_linked = slots == own[feature_of], np.isin(feature_of, linked)
+    moved = _starts(copies := 1 + (is_home & is_linked))
+    features[:, 1] = moved[features[:, 1]]
     return Conditions(
         features,
-        slots,
-        np.flatnonzero(slots == own[features[_items(features[:, 1]), 0]]),
+        slots.repeat(copies),
+        moved[:-1][is_home],
+        (is_home | ~is_linked).repeat(copies).astype(np.int64),
         slack,
         np.searchsorted(owners, np.arange(len(features) + 1)),
         words,
         owners,
         worth,
         links,
-        segments,
+        moved[segments],
         _masks(links, words, net.runs, run_links, run_bits),
         np.searchsorted(test_bits, np.arange(len(worth) + 1)),
         tests,

@@ -19,11 +19,13 @@ def gain_trees(trees: ScaledTrees, feature: int, cell: int, most_nodes: int) -> 
     left[by_set] = trees.sets[nodes[by_set, SET_AT] + cell]
     past_tests = np.where(tested, nodes[:, LEFT] + ~left, np.arange(len(nodes)))
     while tested[past_tests].any():
+        deadline.check()
         past_tests = past_tests[past_tests]
     leads_to_test, inner = tested.copy(), np.flatnonzero(nodes[:, FEATURE] >= 0)
     while len(
         found := inner[leads_to_test[nodes[inner, LEFT]] | leads_to_test[nodes[inner, LEFT] + 1]]
     ):
+        deadline.check()
         leads_to_test[found] = True
         inner = inner[~leads_to_test[inner]]
     chosen = leads_to_test[trees.roots]

@@ -19,11 +19,11 @@ _MOST_RIVALS = 12
 
 
 def drop_dominated(
-    boxes: Boxes, trees: ScaledTrees, goal: np.ndarray, fixed: int, allowed: np.ndarray
+    boxes: Boxes, trees: ScaledTrees, goal: np.ndarray, fixed: int, spared: int, allowed: np.ndarray
 ) -> Iterator[None]:
     """Clear such cells in `allowed`, with a pause at each search. The sample's own cells stay."""
     gains = np.array([[*goal[:2], 1]])
-    for feature in members((1 << len(boxes.own)) - 1 & ~fixed):
+    for feature in members((1 << len(boxes.own)) - 1 & ~fixed & ~spared):
         own, span = int(boxes.own[feature]), slice(*trees.offsets[feature : feature + 2])
         cells = np.flatnonzero(allowed[span]).tolist()
         rivals = dict.fromkeys(

@@ -39,6 +39,7 @@ class GoalSearch:
     own: np.ndarray
     allowed: np.ndarray
     fixed: int
+    linked: int
     goal: np.ndarray
     gains: Callable[[int], ScaledTrees | None]
     known: Known
@@ -85,13 +86,14 @@ class GoalSearch:
     @cached_property
     def _free(self) -> list[int]:
         choices = np.add.reduceat(self.allowed, self.plain.offsets[:-1], dtype=int)
-        return members(mask_of(np.flatnonzero(choices > 1).tolist()) & ~self.fixed)
+        return members((mask_of(np.flatnonzero(choices > 1).tolist()) | self.linked) & ~self.fixed)
 
     @cached_property
     def _net(self) -> Conditions:
-        gains = {feature: self.gains(feature) for feature in self._free}
+        linked = members(self.linked & ~self.fixed)
+        gains = {f: None if f in linked else self.gains(f) for f in self._free}
         return deadline.detached(
-            lambda: conditions_of(self.plain, gains, self.goal, self.own, self.allowed)
+            lambda: conditions_of(self.plain, gains, linked, self.goal, self.own, self.allowed)
         )
 
     @cached_property
