@@ -16,11 +16,12 @@ from fxshap import deadline
 from fxshap.domains import BOOLEAN, Finite
 from fxshap.encodings.smt import SmtEncoding, joined, real, runs
 from fxshap.encodings.trained import accepted_values, output_definition
+from fxshap.masks import members
 from fxshap.models.circuit import Circuit
 from fxshap.models.ensemble import Ensemble
 from fxshap.models.lattice import LARGEST
 from fxshap.models.trees import goes_left, leaves_reached, tree_of_nodes
-from fxshap.sample import Similarity
+from fxshap.sample import Sample, Similarity
 from fxshap.space import Point
 
 _WEIGHT_BITS = 29  # Z3 takes weights of up to 31 bits
@@ -44,17 +45,35 @@ class Encoding(SmtEncoding):
             yield output_definition(self.model.decision)
 
     def differs(self, similar: Similarity) -> str:
+        return self._differs(similar, {})
+
+    def differs_where(self, sample: Sample, fixed: int) -> str:
+        """Z3 would have to learn, tree by tree, which leaves the fixed features rule out."""
+        trees, cells = self.model.trees, self.model.cells
+        nodes = np.flatnonzero(np.isin(trees.feature, members(fixed)))
+        tested = trees.feature[nodes]
+        left = goes_left(
+            trees, nodes, cells.of_point(sample.point)[tested], cells.counts[tested] - 1
+        )
+        children = trees.right[nodes] - left
+        return self._differs(
+            sample.similar, dict(zip(nodes.tolist(), children.tolist(), strict=True))
+        )
+
+    def _differs(self, similar: Similarity, taken: dict[int, int]) -> str:
+        """`taken` has the child that is certain to follow some nodes."""
         decision = self.model.decision
         if decision.classes and not decision.is_margin:
             own, blur = decision.index(similar.prediction), decision.blur * decision.divisor
             others = (other for other in range(decision.width) if other != own)
             ways = [
-                self._reaches({k: 1, own: -1}, -blur if k < own else 0, k < own) for k in others
+                self._reaches({k: 1, own: -1}, -blur if k < own else 0, k < own, taken)
+                for k in others
             ]
             return joined("or", ways)
         low, high = decision.accepted(similar)
         sides = [(sign, end) for sign, end in ((-1, -low), (1, high)) if end < math.inf]
-        return joined("or", (self._reaches({0: sign}, end, False) for sign, end in sides))
+        return joined("or", (self._reaches({0: sign}, end, False, taken) for sign, end in sides))
 
     def exclude(self, point: Point) -> str:
         cells = self.model.cells
@@ -119,7 +138,9 @@ class Encoding(SmtEncoding):
             terms = (f"(ite n{leaf} {real(value)} 0.0)" for leaf, value in values if value)
             yield f"(define-fun raw{output} () Real {joined('+', [real(base), *terms])})"
 
-    def _reaches(self, signs: dict[int, int], bound: float, ties: bool) -> str:
+    def _reaches(
+        self, signs: dict[int, int], bound: float, ties: bool, taken: dict[int, int]
+    ) -> str:
         """Holds wherever the library's signed sum passes a bound, or with `ties`, reaches it."""
         trees = self.model.trees
         best, base, scale = self._rounded_up(signs)
@@ -128,8 +149,8 @@ class Encoding(SmtEncoding):
         for node in np.flatnonzero(trees.feature >= 0)[::-1].tolist():
             deadline.check()
             first, second = best[left[node]], best[left[node] + 1]
-            best[node] = max(first, second)
-            if first != second:
+            best[node] = best[taken[node]] if node in taken else max(first, second)
+            if first != second and node not in taken:
                 losses[f"n{left[node] + (second < first)}"] = abs(first - second)
         budget = sum(best[root] for root in trees.roots.tolist())
         budget -= math.ceil(need) if ties else math.floor(need) + 1

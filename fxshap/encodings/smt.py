@@ -80,6 +80,10 @@ class SmtEncoding(ABC):
         It may hold at a few more points, if `exclude` can rule those out: the oracle replays each.
         """
 
+    def differs_where(self, sample: Sample, fixed: int) -> str | None:
+        """An easier `differs`, for the points that keep the sample's fixed features."""
+        return None
+
     def clearly_differs(self, similar: Similarity) -> str | None:
         """A stronger `differs`, whose points stay dissimilar when they are rounded to floats."""
         return None

@@ -30,6 +30,7 @@ from fxshap.sample import Sample, Similarity
 from fxshap.space import Point
 from fxshap.values import MISSING, rational
 
+_SPARE_TEXT = 1 << 18
 _DIGITS = 40  # of a rational that stands in for an algebraic number
 
 Ranges = Mapping[int, Span]
@@ -91,6 +92,8 @@ class SmtSolver:
     def _solve(self, terms: Sequence[str], sample: Sample) -> _Solution | list[int]:
         if self.other and self.curved:
             return self._solve_afresh(terms, sample)
+        if sum(map(len, self._switches)) > len(self._script) + _SPARE_TEXT:
+            self._solver = None  # terms that are no longer assumed still slow it down
         fresh, script = self._solver is None, self._script
         solver, self._solver = self._solver or self.new_solver(z3.Context()), None
         switches = self._switches = {} if fresh else self._switches
@@ -246,9 +249,13 @@ class SmtOracle(Geometry):
     def check(self, fixed: int, also: Sequence[str] = ()) -> Proof | Counterexample:
         """`also` holds further terms that the point must satisfy."""
         positions = members(fixed)
+        easier = self.shared.encoding.differs_where(self.sample, fixed)
         while True:
             terms = [*self.terms(fixed), *also]
+            terms[len(positions)] = easier or self._question[0]
             found = allowed_point(self.shared, terms, self.sample)
+            if isinstance(found, list) and easier:
+                return Proof(fixed)
             if isinstance(found, list):
                 return Proof(mask_of(positions[n] for n in found if n < len(positions)))
             if self._clearly is not None:
