@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from brute import Brute
 from lightgbm import LGBMClassifier
+from pivot_searches import only
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 from trained_models import mixed_data, numeric_data, truth
@@ -79,8 +80,9 @@ def test_a_linked_feature_may_change_within_its_cell_or_unseen_by_the_trees(kind
     explainer = fx.Explainer(estimator, domains=domains, constraints=rule)
     for number in np.random.default_rng(seed).choice(len(points), 8):
         known = Brute(outputs.__getitem__, domains, points[number], allowed=LINKS[rule])
-        with patch("fxshap.logic.relevancy._steer"), patch("fxshap.logic.relevancy.Seeds", None):
-            assert explainer.explain(known.instance).relevant() == known.relevant
+        for search in "probing", "branching":
+            with only(search), patch("fxshap.logic.relevancy.Seeds", None):
+                assert explainer.explain(known.instance).relevant() == known.relevant
 
 
 @pytest.mark.parametrize("city", ["Oslo", "Graz", None])

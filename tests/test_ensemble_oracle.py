@@ -2,12 +2,12 @@
 
 import itertools
 import math
-from unittest.mock import patch
 
 import contract
 import numpy as np
 import pytest
 from brute import Brute, same
+from pivot_searches import EXHAUSTIVE, only
 from sklearn.ensemble import (
     HistGradientBoostingClassifier,
     RandomForestClassifier,
@@ -18,7 +18,6 @@ from trained_models import numeric_data
 from xgboost import XGBClassifier
 
 import fxshap as fx
-from fxshap.oracles.ensemble.pivots import turns
 
 LEVELS = [0.0, 1.0, 2.0, 3.0]
 ESTIMATORS = {
@@ -55,38 +54,20 @@ def test_every_logical_query(kind, seed):
         contract.check_logic(explainer.explain(truth.instance), truth)
 
 
-SEARCHES = {
-    "in small turns": {"turns._WORK_PER_TURN": 1, "_NARROWINGS_PER_TURN": 3},
-    "after dropping cells": {"_TURNS_WITH_EVERY_CELL": 0, "turns._WORK_PER_TURN": 1},
-    "from one change up": {"turns._FIRST_CHANGES": 1},
-    "without some gains": {"_GAIN_NODES": 1000},
-    "without gains": {"_GAIN_NODES": 0},
-    "without the goal": {"conditions._MOST_NODES": 0},
-    "without either": {"_GAIN_NODES": 0, "conditions._MOST_NODES": 0},
-}
-
-
 @pytest.mark.parametrize("kind", [kind for kind in ESTIMATORS if kind != "tree"])
 @pytest.mark.parametrize("seed", range(6))
-def test_branching_alone_decides_relevancy(kind, seed):
+def test_each_pivot_search_alone_decides_relevancy(kind, seed):
     for explainer, truth in cases(kind, seed, rows=8):
-        for settings in SEARCHES.values():
-            with pytest.MonkeyPatch.context() as changes, patch("fxshap.logic.relevancy._steer"):
-                changes.setattr(turns, "anneal", lambda *_: itertools.repeat(None))
-                for name, value in settings.items():
-                    changes.setattr(f"fxshap.oracles.ensemble.pivots.{name}", value)
-                assert explainer.explain(truth.instance).relevant() == truth.relevant
+        for search in EXHAUSTIVE:
+            with only(search):
+                assert explainer.explain(truth.instance).relevant() == truth.relevant, search
 
 
 @pytest.mark.parametrize("kind", ["shallow forest", "booster", "categorical"])
 @pytest.mark.parametrize("seed", range(3))
 def test_annealing_alone_finds_the_relevant_features(kind, seed):
-    with (
-        patch("fxshap.logic.relevancy._steer"),
-        patch.object(turns.GoalSearch, "_exhaust", lambda *_: [None] * 60),
-        patch.object(turns, "_WORK_PER_TURN", 1 << 16),
-    ):
-        for explainer, truth in cases(kind, seed):
+    for explainer, truth in cases(kind, seed):
+        with only("annealing"):
             assert explainer.explain(truth.instance).relevant() == truth.relevant
 
 
@@ -219,6 +200,7 @@ def test_deeper_searches_on_a_larger_grid(seed):
         for norm in 1, 2:
             least = np.linalg.norm(gaps, norm, axis=1).min()
             assert problem.adversarial(norm).distance == pytest.approx(least)
-        with patch("fxshap.logic.relevancy._steer"):
-            assert explainer.explain(grid[number]).relevant() == frozenset().union(*cxps)
+        for search in "probing", "branching":
+            with only(search):
+                assert explainer.explain(grid[number]).relevant() == frozenset().union(*cxps)
         assert set(problem.cxps()) == cxps

@@ -1,67 +1,49 @@
 """Searching for a CXp that holds a given feature, the pivot, or proving that there is none.
 
-Each goal has its own `turns` of search. If the first few settle nothing, `dominance` drops the
-cells that no CXp needs, and the search starts again among the rest.
+At a CXp's witness, undoing any one change lowers the sum below the goal. So each changed feature
+must have a positive gain (see `difference`). Two searches use that. `probing` needs no set-up, and
+its strong bounds suit deep trees and many cells. The one in `turns` has weak bounds but far cheaper
+steps. If probing does not end soon, `dominance` drops the cells that no CXp needs, and both run.
 """
 
 from collections import deque
 from collections.abc import Iterator
 from functools import cache
-from itertools import islice
+from itertools import cycle, islice
 from typing import TYPE_CHECKING
 
-import numpy as np
-
+from fxshap import deadline
 from fxshap.masks import mask_of
 from fxshap.oracles.base import Known, Oracle, Pivots, Proof
 from fxshap.oracles.ensemble.pivots.difference import gain_trees
 from fxshap.oracles.ensemble.pivots.dominance import drop_dominated
-from fxshap.oracles.ensemble.pivots.turns import GoalSearch
+from fxshap.oracles.ensemble.pivots.probing import Probing
+from fxshap.oracles.ensemble.pivots.task import Task
+from fxshap.oracles.ensemble.scaled import ScaledTrees
 
 if TYPE_CHECKING:
     from fxshap.oracles.ensemble.oracle import EnsembleOracle
 
-_GAIN_NODES = 1 << 20  # for all features together
-_TURNS_WITH_EVERY_CELL, _NARROWINGS_PER_TURN = 6, 50
+_FIRST_TURNS, _NARROWINGS_PER_TURN = 4, 50
 
 
 def pivots(oracle: "EnsembleOracle", known: Known, judge: Oracle, linked: int = 0) -> Pivots:
-    """The goals take turns, since any one of them may have an easy witness.
+    """The `judge` also knows the constraints. Goals take turns, as any may have an easy witness."""
+    own = oracle.boxes.own
 
-    The `judge` also knows the constraints. A feature that they have `linked` to others may change
-    only to meet them, so it need not gain, nor leave its cell.
-    """
-    own, plain = oracle.boxes.own, oracle.plain
-    gains = cache(lambda feature: gain_trees(plain, feature, own[feature], _GAIN_NODES // len(own)))
+    @cache
+    def gains(feature: int, nodes: int) -> ScaledTrees | None:
+        if linked >> feature & 1:
+            return None
+        return gain_trees(oracle.plain, feature, own[feature], nodes // len(own))
 
     def can_change(free: int) -> bool:
         return not isinstance(judge.check(oracle.model.space.everything & ~free), Proof)
 
     # A feature that is a CXp alone is in no other.
     alone = mask_of(i for i in range(len(own)) if can_change(1 << i))
-
-    def for_goal(goal: np.ndarray) -> Pivots:
-        fixed, allowed = alone | known.irrelevant, oracle.allowed.copy()
-        narrowing = drop_dominated(oracle.boxes, plain, goal, fixed, linked, allowed)
-        wide, narrow = (
-            GoalSearch(plain, own, cells, fixed, linked, goal, gains, known)
-            for cells in (oracle.allowed, allowed)
-        )
-
-        def search(feature: int) -> Iterator[int | None]:
-            for turn, found in enumerate(wide.search(feature)):
-                yield found
-                if turn >= _TURNS_WITH_EVERY_CELL:
-                    break
-            else:
-                return
-            while list(islice(narrowing, _NARROWINGS_PER_TURN)):
-                yield None
-            yield from (wide if (allowed == oracle.allowed).all() else narrow).search(feature)
-
-        return search
-
-    goals = list(map(for_goal, oracle.goals))
+    shared = alone | known.irrelevant, linked, gains, can_change
+    goals = [_towards(Task(oracle, known, g, oracle.allowed.copy(), *shared)) for g in oracle.goals]
 
     def search(feature: int) -> Iterator[int | None]:
         if alone >> feature & 1:
@@ -71,6 +53,35 @@ def pivots(oracle: "EnsembleOracle", known: Known, judge: Oracle, linked: int = 
         while running:
             for found in islice(turn := running.popleft(), 1):
                 running.append(turn)
-                yield found if found and can_change(found) else None
+                yield found
+
+    return search
+
+
+def _towards(task: Task) -> Pivots:
+    probing, narrowing = Probing(task), drop_dominated(task)
+
+    @cache
+    def compiled() -> Pivots:
+        from fxshap.oracles.ensemble.pivots.turns import Turns
+
+        return deadline.detached(lambda: Turns(task)).search
+
+    def search(feature: int) -> Iterator[int | None]:
+        for turn, found in enumerate(probing.search(feature)):
+            yield found
+            if turn >= _FIRST_TURNS:
+                break
+        else:
+            return
+        while list(islice(narrowing, _NARROWINGS_PER_TURN)):
+            yield None
+        for search in cycle([compiled()(feature), probing.search(feature)]):
+            for found in search:
+                yield found
+                if found is None:
+                    break
+            else:
+                return
 
     return search

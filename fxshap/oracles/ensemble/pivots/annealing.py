@@ -36,13 +36,13 @@ def anneal(
     walker: Walker,
     aim: Callable[[], Aim],
     is_open: np.ndarray,
-    steps: Iterator[int],
+    steps: int,
 ) -> Iterator[np.ndarray | None]:
-    """Promising changes as flags, for ever, with a pause after each number of steps."""
+    """Promising changes as flags, for ever, with a pause after that many steps."""
     random = np.random.default_rng(pivot := aim().pivot)
     leaf = np.abs(walker.worth[walker.nodes[:, FEATURE] < 0]).mean()
     first, end = net.features[pivot : pivot + 2, 1]
-    steps_left = next(steps)
+    steps_left = steps
     while True:
         setting = Setting(*(float(random.choice(choices)) for choices in _CHOICES))
         setting = setting._replace(temperature=setting.temperature * leaf + 1)
@@ -57,7 +57,7 @@ def anneal(
                 length = 0
                 yield slots != net.home
             if not steps_left:
-                steps_left = next(steps)
+                steps_left = steps
                 yield None
 
 

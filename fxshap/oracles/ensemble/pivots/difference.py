@@ -59,3 +59,23 @@ def gain_trees(trees: ScaledTrees, feature: int, cell: int, most_nodes: int) -> 
         values=values,
         bias=(values.any(axis=1) | rounded) * 2 * trees.rounding,
     )
+
+
+def influence(trees: ScaledTrees, plus: int, minus: int) -> list[float]:
+    """Roughly how much each feature moves a goal's sum, if every split is a coin toss."""
+    nodes, levels = trees.nodes, [trees.roots]
+    worth, outputs = np.zeros(len(nodes)), np.zeros(len(nodes), int)
+    outputs[trees.roots] = trees.outputs
+    while len(inner := levels[-1][nodes[levels[-1], FEATURE] >= 0]):
+        deadline.check()
+        levels[-1:] = inner, (nodes[inner, LEFT, None] + np.arange(2)).ravel()
+        outputs[levels[-1]] = outputs[inner].repeat(2)
+    for column, values in enumerate(trees.values.T):
+        worth += values * (1 * (outputs + column == plus) - (outputs + column == minus))
+    total = np.zeros(len(trees.offsets) - 1)
+    for depth, inner in reversed(list(enumerate(levels[:-1]))):
+        deadline.check()
+        left, right = worth[nodes[inner, LEFT]], worth[nodes[inner, LEFT] + 1]
+        worth[inner] = (left + right) / 2
+        np.add.at(total, nodes[inner, FEATURE], np.ldexp(abs(left - right), -depth))
+    return total.tolist()

@@ -9,21 +9,20 @@ from collections.abc import Iterator
 import numpy as np
 
 from fxshap.masks import members
-from fxshap.oracles.ensemble.boxes import Boxes, OutOfWork
+from fxshap.oracles.ensemble.boxes import OutOfWork
 from fxshap.oracles.ensemble.pivots.difference import gain_trees
-from fxshap.oracles.ensemble.scaled import ScaledTrees
+from fxshap.oracles.ensemble.pivots.task import Task
 
 _WORK = 200_000
 _MOST_NODES = 1 << 20
 _MOST_RIVALS = 12
 
 
-def drop_dominated(
-    boxes: Boxes, trees: ScaledTrees, goal: np.ndarray, fixed: int, spared: int, allowed: np.ndarray
-) -> Iterator[None]:
+def drop_dominated(task: Task) -> Iterator[None]:
     """Clear such cells in `allowed`, with a pause at each search. The sample's own cells stay."""
-    gains = np.array([[*goal[:2], 1]])
-    for feature in members((1 << len(boxes.own)) - 1 & ~fixed & ~spared):
+    boxes, trees, allowed, fixed = task.oracle.boxes, task.oracle.plain, task.allowed, task.fixed
+    gains = np.array([[*task.goal[:2], 1]])
+    for feature in members(task.free() & ~task.linked):
         own, span = int(boxes.own[feature]), slice(*trees.offsets[feature : feature + 2])
         cells = np.flatnonzero(allowed[span]).tolist()
         rivals = dict.fromkeys(
