@@ -111,6 +111,34 @@ def test_distances_to_a_curve():
     assert problem.adversarial("inf").distance == pytest.approx(0.5**0.5, abs=1e-11)
 
 
+@pytest.mark.parametrize("weight", [1, 3])
+def test_distances_to_a_surface_in_many_features(weight):
+    """The first product reaches 1 soonest, with both factors at the root of 1 / weight."""
+    names = [f"x{i}" for i in range(12)]
+    products = [f"{weight}*x0*x1", *(f"x{i}*x{i + 1}/2" for i in range(2, 12, 2))]
+    model = fx.piecewise([(" + ".join(products), "true")], dict.fromkeys(names, (-2, 2)))
+    problem = fx.explain(model, [0] * 12, delta=1)
+    for norm, least in (1, 2 / weight**0.5), (2, (2 / weight) ** 0.5):
+        found = problem.adversarial(norm)
+        assert -1e-14 <= least - found.distance <= TOLERANCE
+        assert distance(found.point.values(), [0] * 12, norm) <= least + 2 * TOLERANCE
+        assert abs(found.outcome) > 1
+        assert problem.adversarial(norm, epsilon=least - 1e-6) is None
+
+
+def test_a_nearer_peak_that_only_touches_the_limit_is_passed_over():
+    model = fx.piecewise([("1 - (a^2 - 1/8)^2", "a < 1/2"), ("2", "true")], {"a": (0, 1)})
+    assert fx.explain(model, [0], delta=Fraction(1, 64)).adversarial(1).distance == Fraction(1, 2)
+
+
+def test_the_closest_point_of_a_curve_may_change_a_label():
+    pieces = [("a^2 + b^2 + c^2", "kind == plain"), ("8 * a * b", "true")]
+    model = fx.piecewise(pieces, dict.fromkeys("abc", (-3, 3)) | {"kind": ["plain", "steep"]})
+    for delta, kind, least in (1, "plain", 1), (4, "steep", 2**0.5):
+        found = fx.explain(model, [0, 0, 0, "plain"], delta=delta).adversarial(2)
+        assert (found.point["kind"], found.distance) == (kind, pytest.approx(least, abs=1e-9))
+
+
 def test_a_peak_that_touches_the_limit_is_similar():
     model = fx.piecewise([("1 - (a^2 - 2)^2 / 4", "true")], SQUARE)  # 1 at the root of 2 alone
     assert fx.explain(model, [0, 0], delta=1).axp() == set()

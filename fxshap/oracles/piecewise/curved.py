@@ -4,13 +4,16 @@ The greatest value on the part's closure tells whether the output leaves the ban
 leaving it is a strict inequality. A point of the closure is then drawn into the part itself.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from gmpy2 import mpq
 
 from fxshap.encodings.piecewise import Encoding
+from fxshap.errors import Undecided
 from fxshap.geometry.axes import Axes
 from fxshap.geometry.peak import Peak, Search, Values
 from fxshap.geometry.polytope import Polytope, closed_span
@@ -19,13 +22,26 @@ from fxshap.models.circuit import Circuit
 from fxshap.models.piecewise import Piecewise
 from fxshap.models.polynomial import Polynomial
 from fxshap.oracles.base import Counterexample, Proof
+from fxshap.oracles.piecewise.lagrange import Lagrange, Part
 from fxshap.oracles.smt import Ranges, SmtOracle, SmtSolver
+from fxshap.oracles.smt.closest import Balls, Least, Ruler
 from fxshap.sample import Sample
 from fxshap.space import Point
 
 _FEW_FEATURES = 3  # Z3's algebra is quick up to here, and soon hopeless beyond
 _STEPS_WITH_FEW, _STEPS_WITH_MANY = 40, 50_000
 _PEAKS_KEPT = 100_000
+
+
+class _Piece(NamedTuple):
+    """A piece within `limits`. `rest` is its polynomial, of that `degree` before the `pins`."""
+
+    number: int
+    rest: Polynomial
+    degree: int
+    pins: Values
+    limits: Polytope
+    terms: list[str]
 
 
 class Curves:
@@ -54,7 +70,7 @@ class CurvedOracle(SmtOracle):
         self.encoding = curves.lines.encoding
         self.own = self.axes.coordinates(sample.point)
         prediction, delta = sample.similar.prediction, sample.similar.delta
-        self.least, self.most = mpq(prediction - delta), mpq(prediction + delta)
+        self.lowest, self.highest = mpq(prediction - delta), mpq(prediction + delta)
 
     @cached_property
     def _in_domains(self) -> str:
@@ -68,61 +84,88 @@ class CurvedOracle(SmtOracle):
     ) -> Proof | Counterexample:
         if also:
             return super().check_within(fixed, ranges, also)
-        pins = {name: self.own[name] for name in self.space.names_in(fixed)}
         limits = Polytope(tuple((self.space.names[i], span) for i, span in ranges.items()))
-        terms = [self._kept[position] for position in members(fixed)]
-        terms += [self._in_domains, self.encoding.inside(limits)]
         if len(self.curves.search.known) > _PEAKS_KEPT:
             self.curves.search.known.clear()
-        for number, hull in enumerate(self.curves.hulls):
-            box = hull and _narrowed(hull, limits, pins)
-            if box and (found := self._in_piece(number, box, pins, terms, limits)):
-                return found
+        for piece in self._pieces(fixed, limits):
+            if found := self._in_piece(piece):
+                return self.counterexample(found)
         return Proof(fixed)
 
-    def _in_piece(
-        self, number: int, box: Polytope, pins: Values, terms: list[str], limits: Polytope
-    ) -> Counterexample | None:
-        piece, region = self.curves.model.pieces[number], self.curves.regions[number]
-        assert isinstance(piece, Polynomial) and region
-        rest = piece.fast.pinned(pins)
-        low, high = rest.enclosure(box.ranges)
-        if self.least <= low and high <= self.most:
-            return None
-        if piece.degree <= 1:
-            differs = self.encoding.differs_in(number, self.sample.similar)
-            found = self.curves.lines.solve([*terms, differs], self.sample)
-            return None if isinstance(found, list) else self._replayed(found)
-        terms = [*terms, self.encoding.regions[number]]
+    def least(self, fixed: int, ruler: Ruler, limit: Fraction | None) -> Least | None:
+        if ruler.norm == math.inf:
+            return super().least(fixed, ruler, limit)
+        pieces, balls = list(self._pieces(fixed, Polytope(()))), Balls(self, fixed, ruler, {}, ())
+        parts = [part for piece in pieces for part in self._parts(piece)]
+        if (found := Lagrange(self, ruler).least(parts, limit)) is None or not found.tolerance:
+            return found
+        try:
+            if limit is not None and ruler.total(found.point) > limit:
+                if (inside := balls.within(limit)) is None:
+                    return None
+                found = found._replace(point=inside)
+            is_quick = len(ruler.positions) < _FEW_FEATURES  # the ball adds to the algebra
+            return balls.made_exact(found) if is_quick else found
+        except Undecided as error:
+            error.partial = found
+            raise
+
+    def _pieces(self, fixed: int, limits: Polytope) -> Iterator[_Piece]:
+        """Those whose bounds leave room for a dissimilar output."""
+        pins = {name: self.own[name] for name in self.space.names_in(fixed)}
+        terms = [self._kept[position] for position in members(fixed)]
+        terms += [self._in_domains, self.encoding.inside(limits)]
+        for number, hull in enumerate(self.curves.hulls):
+            if box := hull and _narrowed(hull, limits, pins):
+                polynomial = self.curves.model.pieces[number]
+                assert isinstance(polynomial, Polynomial)
+                low, high = (rest := polynomial.fast.pinned(pins)).enclosure(box.ranges)
+                if low < self.lowest or high > self.highest:
+                    yield _Piece(number, rest, polynomial.degree, pins, limits, terms)
+
+    def _parts(self, piece: _Piece) -> Iterator[Part]:
+        region, hull = self.curves.regions[piece.number], self.curves.hulls[piece.number]
+        assert region and hull
+        terms = [*piece.terms, self.encoding.regions[piece.number]]
         while not isinstance(found := self.curves.lines.solve(terms, self.sample), list):
             inside = self.axes.coordinates(found)
-            part = self.axes.around(region, inside)
-            free = _narrowed(part, limits, pins)
+            whole = self.axes.around(region, inside)
+            free, within = _narrowed(whole, piece.limits, piece.pins), self.encoding.inside(whole)
             assert free is not None
-            peaks = self._peaks(rest, free, inside)
-            within = self.encoding.inside(part)
-            for top in [inside | (peak.point or {}) for peak, limit in peaks if peak.low > limit]:
-                if shown := self._drawn_in(top, part, [*terms, within]):
-                    return shown
-            if any(peak.high > limit for peak, limit in peaks):
-                differs = self.encoding.differs_in(number, self.sample.similar)
-                found = self.curves.algebra.solve([*terms, within, differs], self.sample)
-                if not isinstance(found, list):
-                    return self._replayed(found)
-            if within == self.encoding.inside(self.curves.hulls[number] or part):
+            yield Part(piece.rest, whole, free, inside, [*terms, within])
+            if within == self.encoding.inside(hull):
                 break
             terms.append(f"(not {within})")
+
+    def _in_piece(self, piece: _Piece) -> Point | None:
+        def solved(solver: SmtSolver, terms: list[str]) -> Point | None:
+            differs = self.encoding.differs_in(piece.number, self.sample.similar)
+            if isinstance(found := solver.solve([*terms, differs], self.sample), list):
+                return None
+            self.replays(found)
+            return found
+
+        if piece.degree <= 1:
+            return solved(self.curves.lines, piece.terms)
+        for part in self._parts(piece):
+            peaks = self._peaks(piece.rest, part.free, part.point)
+            for peak, limit in peaks:
+                if peak.low > limit and (found := self.drawn_in(peak.point or {}, part)):
+                    return found
+            if any(peak.high > limit for peak, limit in peaks) and (
+                found := solved(self.curves.algebra, part.terms)
+            ):
+                return found
         return None
 
     def _peaks(self, rest: Polynomial, free: Polytope, inside: Values) -> list[tuple[Peak, Any]]:
         """The polynomial's peak and its negative's, each with the limit that it must not pass."""
         search = self.curves.search
         peaks = [
-            (search.start(rest, free, inside), self.most),
-            (search.start(-rest, free, inside), -self.least),
+            (search.start(rest, free, inside), self.highest),
+            (search.start(-rest, free, inside), -self.lowest),
         ]
-        curved = sum(slope.degree > 0 for slope in rest.gradient.values())
-        for _ in range(_STEPS_WITH_FEW if curved <= _FEW_FEATURES else _STEPS_WITH_MANY):
+        for _ in range(_steps(rest)):
             doubtful = [peak for peak, limit in peaks if peak.high > limit]
             if not doubtful or any(peak.low > limit for peak, limit in peaks):
                 break
@@ -130,26 +173,45 @@ class CurvedOracle(SmtOracle):
                 search.refine(peak)
         return peaks
 
-    def _drawn_in(self, peak: Values, part: Polytope, terms: list[str]) -> Counterexample | None:
+    def positive(self, polynomial: Polynomial, part: Part, inside: Polytope) -> Values | None:
+        """A point of a part's closed piece where a polynomial is positive, if the part has one."""
+        peak = (search := self.curves.search).peak(polynomial, inside)
+        for _ in range(_steps(polynomial)):
+            if peak.low > 0 or peak.high <= 0:
+                return dict(peak.point or {}) if peak.low > 0 else None
+            search.refine(peak)
+        terms = [self.encoding.inside(inside), f"(> {self.encoding.polynomial(polynomial)} 0.0)"]
+        if isinstance(found := self.curves.algebra.solve([*part.terms, *terms], self.sample), list):
+            return None
+        self.replays(found)
+        return self.axes.coordinates(found)
+
+    def drawn_in(
+        self, top: Values, part: Part, is_near: Callable[[Point], bool] = lambda _: True
+    ) -> Point | None:
         """A dissimilar point of the part, between a point of its closure and one of its own.
 
         Finite features cannot move a little, so there is none if their values leave it empty.
         """
-        places = peak
-        if not part.holds(peak):
-            held = Polytope(tuple((x, closed_span(peak[x], peak[x])) for x in self.axes.listed))
-            found = self.curves.lines.solve([*terms, self.encoding.inside(held)], self.sample)
+        places = top = {name: top.get(name, place) for name, place in part.point.items()}
+        if not part.whole.holds(top):
+            held = Polytope(tuple((x, closed_span(top[x], top[x])) for x in self.axes.listed))
+            found = self.curves.lines.solve([*part.terms, self.encoding.inside(held)], self.sample)
             if isinstance(found, list):
                 return None
             places = self.axes.coordinates(found)
-        while self.sample.similar(self.curves.model.evaluate(self.axes.point(places))):
-            assert places != peak
-            places = {name: peak[name] + (places[name] - peak[name]) / 10 for name in peak}
-        return self.counterexample(self.axes.point(places))
+        while self.sample.similar(self.curves.model.evaluate(point := self.axes.point(places))) or (
+            not is_near(point)
+        ):
+            assert places != top
+            places = {name: top[name] + (places[name] - top[name]) / 10 for name in top}
+        return point
 
-    def _replayed(self, point: Point) -> Counterexample:
-        self.replays(point)
-        return self.counterexample(point)
+
+def _steps(polynomial: Polynomial) -> int:
+    """Of branch and bound, before algebra takes over."""
+    curved = sum(slope.degree > 0 for slope in polynomial.gradient.values())
+    return _STEPS_WITH_FEW if curved <= _FEW_FEATURES else _STEPS_WITH_MANY
 
 
 def _narrowed(polytope: Polytope, limits: Polytope, pins: Values) -> Polytope | None:

@@ -8,7 +8,7 @@ algebraic decomposition, afresh for each query.
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import z3
@@ -29,6 +29,9 @@ from fxshap.oracles.smt.rounding import allowed_point
 from fxshap.sample import Sample, Similarity
 from fxshap.space import Point
 from fxshap.values import MISSING, rational
+
+if TYPE_CHECKING:
+    from fxshap.oracles.smt.closest import Least, Ruler
 
 _SPARE_TEXT = 1 << 18
 _DIGITS = 40  # of a rational that stands in for an algebraic number
@@ -227,6 +230,11 @@ class SmtOracle(Geometry):
         from fxshap.oracles.smt.closest import closest
 
         return closest(self, fixed, norm, radius)
+
+    def least(self, fixed: int, ruler: "Ruler", limit: Fraction | None) -> "Least | None":
+        from fxshap.oracles.smt.closest import least
+
+        return least(self, fixed, ruler, limit)
 
     def widen(self, fixed: list[int]) -> dict[int, Domain]:
         from fxshap.oracles.smt.widening import widen

@@ -8,6 +8,7 @@ least distance is in general irrational, and bisection encloses it.
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -59,6 +60,8 @@ class Ruler:
             for i in positions
             if not isinstance(self.domains[i], Finite) and self.own[i] is not MISSING
         ]
+        labels = any(not getattr(self.domains[i], "numeric", True) for i in positions)
+        self.has_boxes = norm == math.inf and not labels  # as its balls
         listed = set(positions) - set(self.reals)
         self.parts = [self._listed(i) if i in listed else f"gap{i + 1}" for i in positions]
         self.objective = "size" if norm == math.inf else joined("+", self.parts)
@@ -137,7 +140,7 @@ class Ruler:
 def closest(oracle: SmtOracle, fixed: int, norm: float, radius: Fraction | None) -> Closest | None:
     ruler = Ruler(oracle, members(oracle.shared.model.space.everything & ~fixed), norm)
     try:
-        found = least(oracle, fixed, ruler, None if radius is None else radius**ruler.power)
+        found = oracle.least(fixed, ruler, None if radius is None else radius**ruler.power)
     except Undecided as error:
         if isinstance(best := error.partial, Least):
             error.partial = Closest(best.point, float(ruler.root(best.total)), best.tolerance)
@@ -161,7 +164,7 @@ def least(
 ) -> Least | None:
     """`None` if no dissimilar point in the `ranges`, and with `also` true, is within the limit."""
     if oracle.shared.curved:
-        return _by_bisection(oracle, fixed, ruler, limit, ranges, also)
+        return Balls(oracle, fixed, ruler, ranges, also).bisected(limit)
     if ruler.power == 2 and ruler.reals and isinstance(oracle.shared.model, Piecewise):
         from fxshap.oracles.piecewise.projection import by_projection
 
@@ -205,49 +208,54 @@ def _by_minimising(
     raise Undecided("the bounds on the least distance did not meet; try the norm 1 or inf")
 
 
-def _by_bisection(
-    oracle: SmtOracle,
-    fixed: int,
-    ruler: Ruler,
-    limit: Fraction | None,
-    ranges: Ranges,
-    also: Sequence[str],
-) -> Least | None:
-    """Where the ball is a box, the oracle's own search can take it, and Z3's algebra need not."""
-    labels = any(not getattr(ruler.domains[i], "numeric", True) for i in ruler.positions)
-    is_box = ruler.norm == math.inf and not labels
+@dataclass
+class Balls:
+    """Asking for a dissimilar point within a total, where some piece is curved."""
 
-    def within(total: Fraction | None, closed: bool = True) -> Point | None:
-        box, terms = dict(ranges), list(also)
-        if total is not None and not is_box:
+    oracle: SmtOracle
+    fixed: int
+    ruler: Ruler
+    ranges: Ranges
+    also: Sequence[str]
+
+    def within(self, total: Fraction | None, closed: bool = True) -> Point | None:
+        """Where the ball is a box, the oracle's own search can take it, and algebra need not."""
+        ruler, box, terms = self.ruler, dict(self.ranges), list(self.also)
+        if total is not None and not ruler.has_boxes:
             terms.append(ruler.ball("<=" if closed else "<", total))
-        for i in ruler.positions if total is not None and is_box else ():
+        for i in ruler.positions if total is not None and ruler.has_boxes else ():
             centre, radius = mpq(rational(ruler.own[i])), mpq(total)
             span = Span((centre - radius, not closed), (centre + radius, closed))
             other = box.get(i, span)
             box[i] = Span(max(span.low, other.low), min(span.high, other.high))
-        answer = oracle.check_within(fixed, box, terms)
+        answer = self.oracle.check_within(self.fixed, box, terms)
         return None if isinstance(answer, Proof) else answer.point()
 
-    if (best := within(limit)) is None:
-        return None
-    low = Fraction(0)
-    try:
-        while (width := ruler.root(ruler.total(best)) - low) > _BRACKET:
-            middle = _simplest(low + width * 2 / 5, low + width * 3 / 5)
-            found = within(middle**ruler.power)
-            if found and ruler.root(ruler.total(found)) > low + width * 4 / 5:
-                raise Undecided("rounding took the solver's point out of the radius")
-            best, low = (found, low) if found else (best, middle)
-        high = ruler.total(best)
-        for guess in high, _simplest(low**ruler.power, high):
-            if not within(guess, closed=False):
-                found = best if guess == high else within(guess)
-                return Least(guess, found or best, TOLERANCE * (found is None))
-    except Undecided as error:
-        error.partial = Least(low**ruler.power, best, ruler.root(ruler.total(best)) - low)
-        raise
-    return Least(low**ruler.power, best, TOLERANCE)
+    def bisected(self, limit: Fraction | None) -> Least | None:
+        if (best := self.within(limit)) is None:
+            return None
+        ruler, low = self.ruler, Fraction(0)
+        try:
+            while (width := ruler.root(ruler.total(best)) - low) > _BRACKET:
+                middle = _simplest(low + width * 2 / 5, low + width * 3 / 5)
+                found = self.within(middle**ruler.power)
+                if found and ruler.root(ruler.total(found)) > low + width * 4 / 5:
+                    raise Undecided("rounding took the solver's point out of the radius")
+                best, low = (found, low) if found else (best, middle)
+            if not self.within(high := ruler.total(best), closed=False):
+                return Least(high, best, Fraction(0))
+            return self.made_exact(Least(low**ruler.power, best, TOLERANCE))
+        except Undecided as error:
+            error.partial = Least(low**ruler.power, best, ruler.root(ruler.total(best)) - low)
+            raise
+
+    def made_exact(self, near: Least) -> Least:
+        """With the least total itself, if that is a simple fraction."""
+        guess = _simplest(near.total, self.ruler.total(near.point))
+        if guess.denominator > _SIMPLE_DENOMINATOR or self.within(guess, closed=False):
+            return near
+        found = self.within(guess)
+        return Least(guess, found or near.point, TOLERANCE * (found is None))
 
 
 def _simplest(low: Fraction, high: Fraction) -> Fraction:
