@@ -121,7 +121,7 @@ class CXp(Explanation):
 
 @dataclass(frozen=True)
 class Adversarial:
-    """The least `distance`. Where no point attains it, `point` is within `tolerance` of it."""
+    """The least `distance`. `point` lies at it, or at most `tolerance` farther."""
 
     point: dict[str, Value]
     distance: Fraction | float

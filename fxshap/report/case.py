@@ -168,5 +168,5 @@ def _adversarial(problem: Problem, asked: Questions) -> Answer:
     )
     distance = f"Distance: {approximately(found.distance)}"
     if not found.attained:
-        distance += f", which no point attains; this one is within {approximately(found.tolerance)}"
+        distance += f"; this point is at most {approximately(found.tolerance)} farther"
     return replace(answer, lines=[str(change), distance])
