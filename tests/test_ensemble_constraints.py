@@ -95,3 +95,19 @@ def test_conditions_on_labels(city):
     contract.check_logic(
         problem, truth(estimator, problem, X, allowed=lambda p: p[1] != "Lyon" and p[3])
     )
+
+
+@pytest.mark.parametrize("oracle", ["auto", "smt"])
+@pytest.mark.parametrize("other", [(0, 3), range(4)])
+def test_a_sum_fails_where_a_listed_feature_is_missing(oracle, other):
+    X = np.array([[1, 0], [2, 0], [np.nan, 0]] * 4)
+    tree = DecisionTreeClassifier().fit(X, np.isnan(X[:, 0]))
+
+    def explain(row, rule, values=(1, 2, None)):
+        domains = {"x1": list(values), "x2": other}
+        return fx.explain(tree, row, domains=domains, constraints=rule, oracle=oracle)
+
+    assert explain([1, 0], "x1 + x2 <= 10").axp() == set()
+    assert explain([1, 0], "~(x1 + x2 <= 10) | x1 == 1").axp() == {"x1"}
+    with pytest.raises(fx.InputError, match="breaks the constraints"):
+        explain([None, 0], "x1 + x2 <= 10", [1, 2])

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from fxshap import deadline
-from fxshap.domains import BOOLEAN, FEW_VALUES, Finite, Floats, Interval
+from fxshap.domains import BOOLEAN, FEW_VALUES, Domain, Finite, Floats, Interval
 from fxshap.models.base import Model
 from fxshap.models.gates import Algebra, Atom, Gates, Is
 from fxshap.sample import Sample, Similarity
@@ -49,6 +49,12 @@ def runs(flags: np.ndarray) -> list[list[int]]:
 
 def _integer(number: int) -> str:
     return str(number) if number >= 0 else f"(- {-number})"
+
+
+def _may_be_missing(domain: Domain) -> bool:
+    if isinstance(domain, Finite):
+        return domain.open or not domain.numeric
+    return isinstance(domain, Floats)
 
 
 class SmtEncoding(ABC):
@@ -234,7 +240,7 @@ class _GateTerms(Algebra[str]):
         terms, present = [], []
         for name, weight in atom.terms:
             terms.append(f"(* {real(weight)} {encoding.number(positions[name])})")
-            if isinstance(encoding.space.domains[positions[name]], Floats):
+            if _may_be_missing(encoding.space.domains[positions[name]]):
                 present.append(f"(not {encoding.is_missing(positions[name])})")
         comparison = f"({'<' if atom.strict else '<='} {joined('+', terms)} {real(atom.bound)})"
         return self._named(joined("and", [*present, comparison]))

@@ -284,9 +284,9 @@ class _Meaning:
         for name, weight in weights.items():
             amounts += [weight * number for number, _ in cases[name] if number]
             items += [self._case(name, value) for number, value in cases[name] if number]
-            if name not in self.counted and len(cases[name]) < len(
-                space.values(space.position(name))
-            ):
+            domain = BOOLEAN if name in self.counted else space.domains[space.position(name)]
+            assert isinstance(domain, Finite)
+            if domain.open or not domain.numeric:  # a missing value fails
                 present.append(
                     gates.among(space, space.position(name), [v for _, v in cases[name]])
                 )
