@@ -71,7 +71,7 @@ class Engines:
         self.distribution: Distribution = choose_distribution(
             model, distribution, self.data, weights, samples, seed
         )
-        self.constraints: Circuit | None = _constraints(model, constraints)
+        self.constraints: Circuit | None = _constraints(model, constraints, self.choice)
         self._reset()
 
     def _reset(self) -> None:
@@ -168,12 +168,14 @@ def _delta(model: Model, given: Any, numeric: bool) -> Fraction | float | None:
     return float(delta) if model.trained else delta
 
 
-def _constraints(model: Model, given: Any) -> Circuit | None:
+def _constraints(model: Model, given: Any, oracle: str) -> Circuit | None:
     if given is None:
         return None
     from fxshap.readers.formula import constraint
 
     try:
-        return constraint(given, model.space)
+        return constraint(
+            given, model.space, sums=model.kind in ("ensemble", "linear") and oracle != "sat"
+        )
     except InputError as error:
         raise InputError(f"constraints: {error}") from None

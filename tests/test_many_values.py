@@ -4,6 +4,7 @@ import itertools
 import math
 import pickle
 from fractions import Fraction
+from operator import eq, ge, gt, le, lt, ne
 from unittest.mock import patch
 
 import brute
@@ -13,12 +14,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from lightgbm import LGBMClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 from test_limits import cut_short
 from test_linear import LIKE, by_hand, check_closest, check_widened, small
 from trained_models import truth
 
 import fxshap as fx
+from fxshap.readers.formula import condition
 from fxshap.report.records import record
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -123,6 +126,33 @@ def test_a_tree_over_ranges(constraints):
         assert str(rule) == "IF (x1 <= 19 or 90 <= x1 <= 200 or missing) THEN True"
         uniform = fx.explain(estimator, (120, 1), domains=domains, distribution="uniform")
         assert uniform.shap() == truth(estimator, uniform, X).shap(), "the leaves are pure"
+
+
+@pytest.mark.parametrize("oracle", ["auto", "smt"])
+@pytest.mark.parametrize("estimator", [DecisionTreeClassifier(max_depth=4), LogisticRegression()])
+def test_a_constraint_that_links_ranges(estimator, oracle):
+    domains = {"x1": range(330, 0, -3), "x2": range(-5, 15), "x3": range(2)}
+    X = np.array(list(itertools.product(*domains.values())), float)
+    estimator.fit(X, X @ [1, -9, 40] > 100.5)
+    rule = "x1 < 20 * x2 + 90 & x1 != 3 * x2"
+    explainer = fx.Explainer(estimator, domains=domains, constraints=rule, oracle=oracle)
+    assert len(explainer.engines.constraints.atoms) == 3, "not one for each value"
+    for row in (30, 14, 0), (300, 11, 1):
+        problem = explainer.explain(row)
+        known = truth(
+            estimator, problem, X, allowed=lambda p: p[0] < 20 * p[1] + 90 and p[0] != 3 * p[1]
+        )
+        assert set(problem.axps()) == known.axps
+
+
+@pytest.mark.parametrize("sign", ["<", "<=", "==", "!=", ">=", ">"])
+@pytest.mark.parametrize("weight", [10, -10])
+def test_a_comparison_over_a_list(sign, weight):
+    values = [0.3, -0.3, 2, 0.1, Fraction(1, 3), -7]
+    space = fx.function(lambda x: 0, {"x": values}).space
+    passes = condition(f"{weight} * x {sign} 3", space).truth_table().tolist()
+    tests = {"<": lt, "<=": le, "==": eq, "!=": ne, ">=": ge, ">": gt}
+    assert passes == [tests[sign](weight * Fraction(str(value)), 3) for value in values]
 
 
 def test_categories_and_scattered_numbers_print_as_sets():

@@ -173,7 +173,8 @@ class SmtEncoding(ABC):
             return self.symbols[position]
         floats = self.model.trained or any(isinstance(d, Floats) for d in self.space.domains)
         exact = Fraction if floats else rational
-        if floats and (even := domain.as_range):
+        # A circuit here stands for a trained model's constraints.
+        if (floats or self.model.kind == "circuit") and (even := domain.as_range):
             code = f"(to_real {self.symbols[position]})"
             line = f"(+ {real(even.start)} (* {real(even.step)} {code}))"
             return f"(ite (<= 0 {self.symbols[position]} {len(even) - 1}) {line} 0.0)"

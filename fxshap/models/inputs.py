@@ -127,7 +127,10 @@ def check_domains(space: Space, inputs: Sequence[Input]) -> None:
     for position, (domain, accepted) in enumerate(zip(space.domains, inputs, strict=True)):
         name = space.names[position]
         if isinstance(domain, Finite):
-            for value in deadline.checked(domain.values):
+            values = domain.values
+            if isinstance(accepted, Numbers) and values and domain.numeric:
+                values = min(values), max(values)
+            for value in deadline.checked(values):
                 check_value(space, position, accepted, value)
         elif isinstance(accepted, Labels) or not isinstance(domain, Floats):
             raise InputError(f"{name!r} is categorical, so give its domain as a list of values")

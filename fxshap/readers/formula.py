@@ -3,7 +3,8 @@
 import operator
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Collection, Iterable, Sequence
 from fractions import Fraction
 from functools import reduce
 from typing import Any, NamedTuple
@@ -20,7 +21,8 @@ from fxshap.values import Value, is_number, rational
 _FUNCTIONS = ("ite", "atleast", "atmost", "exactly")
 _SPACED_ARROW = re.compile(r"<-\s+[^\s0-9.]")
 _LARGEST = Fraction(sys.float_info.max)
-_TESTS = {"==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le}
+_FEW_TERMS = 16
+"""Past this many values, Z3 is quicker on a feature's number than on a term for each value."""
 
 
 def formula(text: Any, features: Iterable[str] | None = None) -> Circuit:
@@ -40,19 +42,23 @@ def formula(text: Any, features: Iterable[str] | None = None) -> Circuit:
     return condition(parsed, Space.boolean(features))
 
 
-def condition(text: Any, space: Space, gates: Gates | None = None) -> Circuit:
-    """A test of the points of a space, added to `gates`. Comparisons must be linear."""
-    meaning = _Meaning(_parsed(text), space, Gates() if gates is None else gates)
+def condition(text: Any, space: Space, gates: Gates | None = None, sums: bool = False) -> Circuit:
+    """A test of the points of a space, added to `gates`. Comparisons must be linear.
+
+    With `sums`, one that links long ranges stays arithmetic, which only an SMT solver takes.
+    """
+    meaning = _Meaning(_parsed(text), space, Gates() if gates is None else gates, sums)
     return Circuit(space, meaning.gates, meaning.result(meaning.truth))
 
 
-def constraint(given: Any, space: Space) -> Circuit:
+def constraint(given: Any, space: Space, sums: bool) -> Circuit:
     """A condition, a Boolean model, or a list of those that must all hold."""
     gates = Gates()
-    parts = [
-        condition(part.to_formula() if isinstance(part, Combinable) else part, space, gates).root
+    texts = [
+        part.to_formula() if isinstance(part, Combinable) else part
         for part in (given if isinstance(given, list | tuple) else [given])
     ]
+    parts = [condition(text, space, gates, sums).root for text in texts]
     return Circuit(space, gates, gates.all_of(parts))
 
 
@@ -92,8 +98,8 @@ class _List(NamedTuple):
 class _Meaning:
     """Gives each term a value: a literal (int), a `Polynomial`, a `_Word` or a `_List`."""
 
-    def __init__(self, parsed: Parsed, space: Space, gates: Gates) -> None:
-        self.parsed, self.space, self.gates = parsed, space, gates
+    def __init__(self, parsed: Parsed, space: Space, gates: Gates, sums: bool = False) -> None:
+        self.parsed, self.space, self.gates, self.sums = parsed, space, gates, sums
         self.counted: dict[str, int] = {}  # conditions that are used as numbers, by a made-up name
 
     def result(self, convert: Any) -> Any:
@@ -265,7 +271,7 @@ class _Meaning:
     def _linear(self, op: str, weights: dict[str, Fraction], bound: Fraction) -> int:
         """The test "weighted sum `op` bound". Over finite features it needs no real arithmetic."""
         gates, space = self.gates, self.space
-        if not self._all_finite(weights):
+        if not self._all_finite(weights) or self._links_ranges(weights):
             if any(name in self.counted for name in weights):
                 raise InputError("a sum cannot mix conditions with real features")
             floats = any(isinstance(space.domains[space.position(n)], Floats) for n in weights)
@@ -273,38 +279,57 @@ class _Meaning:
                 (weight,) = weights.values()
                 bound = weight * Fraction(float(max(-_LARGEST, min(bound / weight, _LARGEST))))
             return gates.atom(Below(tuple(sorted(weights.items())), bound, op == "<", floats))
-        cases = {name: self._cases(name) for name in weights}
         if len(weights) == 1:
             ((name, weight),) = weights.items()
-            passing = [case for case in cases[name] if _TESTS[op](weight * case[0], bound)]
+            passing = _passing(self._numbers(name), op, weight, bound)
             if name not in self.counted:
-                return gates.among(space, space.positions[name], [case[1] for case in passing])
-            return gates.any_of(self._case(name, case[1]) for case in passing)
+                return gates.among(space, space.positions[name], passing)
+            return gates.any_of(self._case(name, value) for value in passing)
         amounts, items, present = [], [], []
         for name, weight in weights.items():
-            amounts += [weight * number for number, _ in cases[name] if number]
-            items += [self._case(name, value) for number, value in cases[name] if number]
-            domain = BOOLEAN if name in self.counted else space.domains[space.position(name)]
-            assert isinstance(domain, Finite)
+            domain, numbers = self._listed(name), self._numbers(name)
+            amounts += [weight * rational(number) for number in numbers if number]
+            items += [self._case(name, number) for number in numbers if number]
             if domain.open or not domain.numeric:  # a missing value fails
-                present.append(
-                    gates.among(space, space.position(name), [v for _, v in cases[name]])
-                )
+                present.append(gates.among(space, space.position(name), numbers))
         if op == "<":
             return gates.all_of([*present, -gates.at_least(bound, amounts, items)])
         return gates.all_of([*present, gates.at_least(-bound, [-a for a in amounts], items)])
 
-    def _cases(self, name: str) -> list[tuple[Fraction, Value]]:
-        """The numbers that a finite feature or a counted condition can be, with their values."""
-        values = (
-            BOOLEAN.values if name in self.counted else self.space.values(self.space.position(name))
-        )
-        return [(rational(value), value) for value in values if is_number(value)]
+    def _links_ranges(self, names: Collection[str]) -> bool:
+        """Whether to keep a sum of finite features. Solvers read floats in binary, so not those."""
+        if not self.sums or len(names) < 2 or not self.counted.keys().isdisjoint(names):
+            return False
+        lists = [self._numbers(name) for name in names]
+        is_long = max(map(len, lists)) > _FEW_TERMS
+        return is_long and all(set(map(type, numbers)) <= {int, bool} for numbers in lists)
+
+    def _listed(self, name: str) -> Finite:
+        """The domain of a finite feature or a counted condition."""
+        domain = BOOLEAN if name in self.counted else self.space.domains[self.space.position(name)]
+        assert isinstance(domain, Finite)
+        return domain
+
+    def _numbers(self, name: str) -> Sequence[Value]:
+        domain = self._listed(name)
+        return domain.values if domain.numeric else list(filter(is_number, domain.values))
 
     def _case(self, name: str, value: Value) -> int:
         if name in self.counted:
             return self.counted[name] if value else -self.counted[name]
         return self.gates.among(self.space, self.space.positions[name], [value])
+
+
+def _passing(numbers: Sequence[Value], op: str, weight: Fraction, bound: Fraction) -> list[Value]:
+    """The numbers for which `weight * number op bound` holds."""
+    rising = sorted(numbers, reverse=weight < 0)
+    start, end = (
+        find(rising, bound, key=lambda number: weight * rational(number))
+        for find in (bisect_left, bisect_right)
+    )
+    if op == "!=":
+        return rising[:start] + rising[end:]
+    return rising[start if op == "==" else 0 : start if op == "<" else end]
 
 
 def _is_boolean(domain: Domain) -> bool:
