@@ -138,3 +138,9 @@ def test_whole_numbers_are_classes_or_a_quantity(outputs, are_classes):
 def test_too_many_trees_are_refused():
     with pytest.raises(fx.LimitError, match="trees"):
         fit("forest", labelled(*numeric_data()), trees=10**9)
+
+
+def test_the_index_in_a_csv_file_is_no_feature(tmp_path):
+    table = labelled(*numeric_data(rows=40))
+    table.to_csv(tmp_path / "rows.csv")
+    assert list(fit("tree", tmp_path / "rows.csv").train) == list(table)[:-1]

@@ -147,7 +147,8 @@ def read_frame(path: FilePath, decimal: str | None = None, ignore: Sequence[str]
         names = (sheet.header or numbered(sheet.width))[: sheet.width]
         if unknown := [name for name in ignore if name not in names]:
             raise InputError(f"there is no column {listed(unknown)} to ignore")
-        used = [column for column, name in enumerate(names) if name not in ignore]
+        # pandas writes its index under an empty name.
+        used = [column for column, name in enumerate(names) if name and name not in ignore]
         lines, read = list(sheet), cells.reader(Floats(), sheet.decimal_mark(used))
         frame = pandas.DataFrame({c: _column(lines, c, sheet.title(c), read) for c in used})
     return frame.set_axis([names[column] for column in used], axis=1)
