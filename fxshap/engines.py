@@ -17,7 +17,7 @@ from fxshap.sample import Sample, Similarity
 from fxshap.shapley.base import Game, Payoff
 from fxshap.shapley.distribution import Distribution, choose_distribution
 from fxshap.space import Point, Rows
-from fxshap.values import Value, all_numbers, is_number, plain, rational
+from fxshap.values import MISSING, Value, all_numbers, is_number, plain, rational
 
 OUTPUTS = ("class", "score", "similarity")
 _GAMES_KEPT = 64
@@ -87,8 +87,13 @@ class Engines:
         self._reset()
 
     def admit(self, point: Point) -> None:
-        if self.constraints is not None and not self.constraints.evaluate(point):
-            raise InputError("the instance breaks the constraints")
+        if self.constraints is None or self.constraints.evaluate(point):
+            return
+        values = self.model.space.by_name(point)
+        tested = {name for atom in self.constraints.atoms for name in atom.features}
+        gaps = [name for name, value in values.items() if value is MISSING and name in tested]
+        hint = f"; it lacks {listed(gaps)}, and a missing value fails x >= 0 but passes ~(x < 0)"
+        raise InputError("the instance breaks the constraints" + hint * bool(gaps))
 
     def similarity(self, prediction: Value) -> Similarity:
         if self.delta is None:

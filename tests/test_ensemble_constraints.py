@@ -109,5 +109,6 @@ def test_a_sum_fails_where_a_listed_feature_is_missing(oracle, other):
 
     assert explain([1, 0], "x1 + x2 <= 10").axp() == set()
     assert explain([1, 0], "~(x1 + x2 <= 10) | x1 == 1").axp() == {"x1"}
-    with pytest.raises(fx.InputError, match="breaks the constraints"):
+    with pytest.raises(fx.InputError, match="breaks the constraints; it lacks 'x1'"):
         explain([None, 0], "x1 + x2 <= 10", [1, 2])
+    assert explain([None, 0], "~(x1 < 0)").axp() == {"x1"}
