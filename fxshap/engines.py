@@ -17,7 +17,7 @@ from fxshap.sample import Sample, Similarity
 from fxshap.shapley.base import Game, Payoff
 from fxshap.shapley.distribution import Distribution, choose_distribution
 from fxshap.space import Point, Rows
-from fxshap.values import Value, all_numbers, is_number, plain, rational
+from fxshap.values import MISSING, Value, all_numbers, is_number, plain, rational
 
 OUTPUTS = ("class", "score", "similarity")
 _GAMES_KEPT = 64
@@ -71,7 +71,7 @@ class Engines:
         self.distribution: Distribution = choose_distribution(
             model, distribution, self.data, weights, samples, seed
         )
-        self.constraints: Circuit | None = _constraints(model, constraints)
+        self.constraints: Circuit | None = _constraints(model, constraints, self.choice)
         self._reset()
 
     def _reset(self) -> None:
@@ -87,8 +87,13 @@ class Engines:
         self._reset()
 
     def admit(self, point: Point) -> None:
-        if self.constraints is not None and not self.constraints.evaluate(point):
-            raise InputError("the instance breaks the constraints")
+        if self.constraints is None or self.constraints.evaluate(point):
+            return
+        values = self.model.space.by_name(point)
+        tested = {name for atom in self.constraints.atoms for name in atom.features}
+        gaps = [name for name, value in values.items() if value is MISSING and name in tested]
+        hint = f"; it lacks {listed(gaps)}, and a missing value fails x >= 0 but passes ~(x < 0)"
+        raise InputError("the instance breaks the constraints" + hint * bool(gaps))
 
     def similarity(self, prediction: Value) -> Similarity:
         if self.delta is None:
@@ -168,12 +173,14 @@ def _delta(model: Model, given: Any, numeric: bool) -> Fraction | float | None:
     return float(delta) if model.trained else delta
 
 
-def _constraints(model: Model, given: Any) -> Circuit | None:
+def _constraints(model: Model, given: Any, oracle: str) -> Circuit | None:
     if given is None:
         return None
     from fxshap.readers.formula import constraint
 
     try:
-        return constraint(given, model.space)
+        return constraint(
+            given, model.space, sums=model.kind in ("ensemble", "linear") and oracle != "sat"
+        )
     except InputError as error:
         raise InputError(f"constraints: {error}") from None
