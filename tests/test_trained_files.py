@@ -10,9 +10,11 @@ import sys
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 import skops.io
 import xgboost
+from command import done
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import ensemble, linear_model, tree
 from sklearn.pipeline import make_pipeline
@@ -195,3 +197,15 @@ def test_other_files_are_named(tmp_path):
         (path := tmp_path / "model.bin").write_bytes(content)
         with pytest.raises(fx.InputError, match="not a model file"):
             fx.load(path)
+
+
+@pytest.mark.parametrize("words", [("True", "False"), (" yes", "NO")])
+def test_a_column_of_truth_words_is_boolean_as_in_a_frame(words, tmp_path):
+    X = pd.DataFrame({"flag": [True, False] * 4, "size": np.arange(8.0) // 2})
+    estimator = linear_model.LogisticRegression(C=100).fit(X, X["flag"])
+    skops.io.dump(estimator, model := tmp_path / "model.skops")
+    X.assign(flag=words * 4).to_csv(data := tmp_path / "data.csv", index=False)
+    options = "--data", data, "--row", 0, "--domain", "size=0..3"
+    expected = fx.explain(estimator, X.iloc[0], data=X, domains={"size": (0, 3)}).cxp()
+    assert expected.witness["flag"] is False
+    assert str(expected) in done("explain", model, *options).out

@@ -101,15 +101,19 @@ class Setup:
         space, constraints = self.model.space, self.constraints
         if constraints is not None and arguments.is_file_name(constraints):
             constraints = constraints if constraints in space.positions else read_text(constraints)
-        domains = arguments.pairs(space, self.domain, "--domain")
+        texts = arguments.pairs(space, self.domain, "--domain")
+        domains, data = {name: arguments.domain(text) for name, text in texts.items()}, None
+        if self.data is not None:
+            data = (file := self.row_file(self.data, space)).rows()
+            domains = {name: [False, True] for name in file.booleans()} | domains
         return {
-            "data": None if self.data is None else self.row_file(self.data, space).rows(),
+            "data": data,
             "weights": self._row_weights(),
             "distribution": self._chosen_distribution(),
             "output": self.scored,
             "target": None if self.target is None else arguments.target(self.model, self.target),
             "delta": self.delta,
-            "domains": {name: arguments.domain(text) for name, text in domains.items()},
+            "domains": domains,
             "constraints": constraints,
             "oracle": self.oracle,
             "timeout": self.timeout,

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, takewhile
 
 from fxshap.domains import Finite, Floats
 from fxshap.errors import InputError, listed
@@ -58,6 +58,19 @@ class RowFile:
 
     def rows(self) -> Rows:
         return self.space.rows_of(list(self))
+
+    def booleans(self) -> list[str]:
+        """The real features whose cells, where filled, are all words such as true and no."""
+        features = zip(self.space.names, self._columns, self.space.domains, strict=True)
+        possible = {name: at for name, at, domain in features if isinstance(domain, Floats)}
+        worded = set()
+        for line in takewhile(lambda _: possible, self._sheet):
+            for name, column in list(possible.items()):
+                if (text := line.cells[column].strip().lower()) in cells.TRUTH:
+                    worded.add(name)
+                elif text not in cells.ABSENT:
+                    del possible[name]
+        return [name for name in possible if name in worded]
 
     def point(self, row: int) -> Point:
         count = 0
