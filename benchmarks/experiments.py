@@ -52,14 +52,14 @@ def long_runs(folder):
 
     draws = ["sample", "table", "-n", 16, "--samples", 15_000]
     yield workers_line("15,000 tables of 16 features", folder, *draws)
-    features, labels = make_classification(4000, 12, n_informative=8, random_state=0)
+    features, labels = make_classification(12_000, 12, n_informative=8, random_state=0)
     (rows := folder / "rows.csv").write_text(
         csv_text(
             [*row, label] for row, label in zip(features.tolist(), labels.tolist(), strict=True)
         )
     )
     fitted = ["study", "--fit", "forest", rows, "--no-shap", "--timeout", "inf"]
-    yield workers_line("a forest on 1,000 rows", folder, *fitted)
+    yield workers_line("a forest on 3,000 rows", folder, *fitted)
 
 
 def main():
