@@ -77,6 +77,19 @@ def test_words_need_no_data_and_are_checked_on_each_row(tmp_path):
             model.predict([(2, 1)])
 
 
+def test_an_export_needs_data_where_words_may_be_another_columns(tmp_path):
+    _, X = fitted(path := tmp_path / "model.txt", (WORDS, False), (None, True))
+    X.to_csv(data := tmp_path / "data.csv", index=False)
+    for export in (fx.load(path).to_smt, fx.load(path).to_cnf):
+        with pytest.raises(fx.InputError, match="categories of 'b' may be another column's"):
+            export()
+    assert "--data" in refused("encode", path)
+    legends = [
+        line for line in done("encode", path, "--data", data).out.splitlines() if "fair" in line
+    ]
+    assert len(legends) == 1 and "a_1" in legends[0]
+
+
 def test_a_pipeline_passes_its_categoricals_on(tmp_path):
     _, X = fitted(tmp_path / "model.txt", (NUMBERS, False), (None, True))
     swap = make_column_transformer(("passthrough", ["b"]), remainder="passthrough")

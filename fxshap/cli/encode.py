@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from fxshap.cli import arguments
-from fxshap.cli.options import Setup, model_options
+from fxshap.cli.options import Setup, export_options
 from fxshap.cli.output import Output, check_destination
 from fxshap.errors import InputError
 from fxshap.models.circuit import Combinable
@@ -26,7 +26,7 @@ _FORMATS = ("dimacs", "smtlib", "formula", "json", "graph", "diagram")
 
 
 @click.command()
-@model_options
+@export_options
 @click.option(
     "--to",
     type=click.Choice(_FORMATS, case_sensitive=False),

@@ -244,8 +244,11 @@ def _gathering(*decorators: Callable[[Command], Command]) -> Callable[[Command],
     return decorate
 
 
-model_options = _gathering(*_MODEL)
-"""MODEL alone, for `setup.model`."""
+export_options = _gathering(
+    *_MODEL,
+    click.option("--data", metavar="CSV", help="Rows that show what a model file leaves open."),
+)
+"""For `setup.model` alone."""
 
 explainer_options = _gathering(_MODEL[0], *_EXPLAINER, _MODEL[1])
 """MODEL and every option of `Explainer`, for `setup.explainer` and `setup.options`."""

@@ -97,12 +97,17 @@ class Model(ABC):
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "cache"}
 
+    def check_export(self) -> None:  # noqa: B027
+        """Refuse to write what only a row could confirm."""
+
     def to_smt(self) -> str:
         """SMT-LIB text that declares each feature and defines `output`."""
+        self.check_export()
         return self.engine("encodings").Encoding(self).export()
 
     def to_cnf(self, target: Value = None) -> FeatureCNF:
         """A PySAT `CNF` whose models are the points of class `target` (default: the second)."""
+        self.check_export()
         return import_module("fxshap.encodings.cnf").model_cnf(self, target)
 
     @abstractmethod

@@ -110,6 +110,14 @@ class Ensemble(Model):
     def sums_and_slack(self, rows: Rows) -> tuple[np.ndarray, float]:
         return self._sums(rows), self.slack
 
+    def check_export(self) -> None:
+        for name, accepted in self.space.by_name(self.inputs).items():
+            if getattr(accepted, "presumed", False):
+                raise InputError(
+                    f"the categories of {name!r} may be another column's; read the model with its "
+                    "training DataFrame as `data` (in a shell, --data)"
+                )
+
     def narrowed(self, domains: Mapping[str, Any], data: Rows | None) -> "Ensemble":
         space = narrowed_space(self.space, self.inputs, domains, data)
         if space == self.space:
