@@ -117,10 +117,8 @@ def _is_named(row: Any) -> bool:
 def _in_feature_order(row: Any, space: Space) -> Any:
     if not _is_named(row):
         return row
-    if hasattr(row, "_fields"):
-        return [row[column] for column in space.field_columns(row._fields)]
-    values = [value for _, value in row.items()]
-    return [values[column] for column in space.columns(list(row.keys()))]
+    values = list(row) if hasattr(row, "_fields") else [value for _, value in row.items()]
+    return space.in_order(row, values)
 
 
 def aligned(scores: Any, rows: Any) -> Any:

@@ -57,6 +57,11 @@ class Finite:
     def numeric(self) -> bool:
         return all_numbers(self.values)
 
+    @property
+    def may_lack_number(self) -> bool:
+        """Whether a point can have a label or a missing value here, which fails any sum."""
+        return self.open or not self.numeric
+
     @cached_property
     def ordered(self) -> bool:
         """Whether the values are all numbers or missing."""

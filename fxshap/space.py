@@ -129,11 +129,7 @@ class Space:
                 f"{listed(self.names)}; got {type(row).__name__}{shape}"
             )
         else:
-            values = row.tolist() if hasattr(row, "tolist") else list(row)
-            if hasattr(row, "keys"):
-                values = [values[column] for column in self.columns(list(row.keys()))]
-            elif hasattr(row, "_fields"):
-                values = [values[column] for column in self.field_columns(row._fields)]
+            values = self.in_order(row, row.tolist() if hasattr(row, "tolist") else list(row))
         self.check_count(len(values))
         if self.dtypes:
             precision.check_row(self.names, self.dtypes, values, getattr(row, "dtype", None))
@@ -201,12 +197,18 @@ class Space:
         place = {text: column for column, text in enumerate(texts)}
         return [place[name] for name in self.names]
 
-    def field_columns(self, fields: Sequence[str]) -> list[int]:
-        """`columns` of a named tuple, which writes its position for a name that is not valid."""
-        if len(fields) == len(self):
-            pairs = enumerate(zip(fields, self.names, strict=True))
-            fields = [name if given == f"_{i}" else given for i, (given, name) in pairs]
-        return self.columns(fields)
+    def in_order(self, row: Any, values: list[Value]) -> list[Value]:
+        """A row's values in the order of the features, if it has keys or is a named tuple."""
+        if hasattr(row, "keys"):
+            labels = list(row.keys())
+        elif hasattr(row, "_fields"):
+            labels = row._fields
+            if len(labels) == len(self):  # a name that is not valid is written as its position
+                pairs = enumerate(zip(labels, self.names, strict=True))
+                labels = [name if given == f"_{i}" else given for i, (given, name) in pairs]
+        else:
+            return values
+        return [values[column] for column in self.columns(labels)]
 
     def check_count(self, count: int) -> None:
         if count != len(self):

@@ -52,9 +52,7 @@ def _integer(number: int) -> str:
 
 
 def _may_be_missing(domain: Domain) -> bool:
-    if isinstance(domain, Finite):
-        return domain.open or not domain.numeric
-    return isinstance(domain, Floats)
+    return domain.may_lack_number if isinstance(domain, Finite) else isinstance(domain, Floats)
 
 
 class SmtEncoding(ABC):

@@ -117,15 +117,6 @@ class Axes:
         masks = (self.features[axis] for axis, _ in region.box)
         return reduce(or_, masks, self.support(region.literal)[1])
 
-    def conjuncts(self, literal: int) -> list[int]:
-        found, stack = {}, [literal]
-        while stack:
-            item = stack.pop()
-            if item not in found:
-                found[item] = item > 0 and self.gates[item].op in ("all_of", "true")
-                stack += self.gates[item].inputs if found[item] else ()
-        return [item for item, opened in found.items() if not opened]
-
     def region(self, box: Iterable[Within], literal: int) -> Region | None:
         """With every test that must hold moved into the box. `None` is an empty region."""
         masks: dict[int, int] = {}
@@ -135,7 +126,7 @@ class Axes:
                 masks[axis] = masks.get(axis, cells) & cells
             if not all(masks.values()) or (literal := self._given(masks, literal)) == FALSE:
                 return None
-            parts = self.conjuncts(literal)
+            parts = self.gates.conjuncts(literal)
             news = [self._cells(item) for item in parts if self.gates[item].op == "atom"]
             if not news:
                 box = sorted(Within(*item) for item in masks.items())

@@ -201,6 +201,16 @@ class Gates(Algebra[int]):
             [self.at_least(count, ones, items), -self.at_least(count + 1, ones, items)]
         )
 
+    def conjuncts(self, literal: int) -> list[int]:
+        """The literals that must all hold for this one to, through any nesting of and-gates."""
+        found, stack = {}, [literal]
+        while stack:
+            item = stack.pop()
+            if item not in found:
+                found[item] = item > 0 and self[item].op in ("all_of", "true")
+                stack += self[item].inputs if found[item] else ()
+        return [item for item, opened in found.items() if not opened]
+
     def cone(self, roots: Iterable[int]) -> list[int]:
         """The gates that the roots depend on, inputs first."""
         stack = [abs(root) for root in roots]

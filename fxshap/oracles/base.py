@@ -104,6 +104,24 @@ class Oracle(ABC):
         return None
 
 
+class Relay(Oracle):
+    """An oracle that reads an `inner` one's points in its own way, and shares its shortcuts."""
+
+    inner: Oracle
+
+    def sufficiency(self, effort: int) -> Diagram | None:
+        return self.inner.sufficiency(effort)
+
+    def relevant(self, effort: int) -> int | None:
+        return self.inner.relevant(effort)
+
+    def cheapest(self, costs: Sequence[int], abductive: bool, effort: int) -> int | None:
+        return self.inner.cheapest(costs, abductive, effort)
+
+    def pivots(self, known: Known) -> Pivots | None:
+        return self.inner.pivots(known)
+
+
 class Geometry(Oracle):
     """An oracle that also knows distances and regions. For any other, the SMT oracle answers."""
 

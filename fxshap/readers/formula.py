@@ -290,7 +290,7 @@ class _Meaning:
             domain, numbers = self._listed(name), self._numbers(name)
             amounts += [weight * rational(number) for number in numbers if number]
             items += [self._case(name, number) for number in numbers if number]
-            if domain.open or not domain.numeric:  # a missing value fails
+            if domain.may_lack_number:
                 present.append(gates.among(space, space.position(name), numbers))
         if op == "<":
             return gates.all_of([*present, -gates.at_least(bound, amounts, items)])

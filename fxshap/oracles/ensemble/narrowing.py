@@ -6,7 +6,6 @@ a witness then takes such a value.
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -15,10 +14,10 @@ from fxshap.domains import Domain, Finite, Floats
 from fxshap.encodings.smt import runs
 from fxshap.models.cells import Cells
 from fxshap.models.circuit import Circuit
-from fxshap.models.gates import TRUE, Below
+from fxshap.models.gates import Below
 from fxshap.models.inputs import Input, Numbers
 from fxshap.models.lattice import nearest_float
-from fxshap.oracles.base import Counterexample, Known, Oracle, Pivots, Proof
+from fxshap.oracles.base import Counterexample, Proof, Relay
 from fxshap.oracles.ensemble.oracle import EnsembleOracle
 from fxshap.space import Point, Space
 from fxshap.values import MISSING, Value
@@ -55,8 +54,10 @@ class Narrowing:
         return pieces[0 if cell > home else -1].readable(0, cell, own)
 
 
-class NarrowedOracle(Oracle):
+class NarrowedOracle(Relay):
     """With a complete narrowing, all that the search proves about cells holds of the points."""
+
+    inner: EnsembleOracle
 
     def __init__(self, inner: EnsembleOracle, narrowing: Narrowing) -> None:
         super().__init__(inner.sample)
@@ -68,30 +69,14 @@ class NarrowedOracle(Oracle):
             return Proof(mask)
         return Counterexample(mask, lambda: self.narrowing.readable(cells, self.sample.point))
 
-    def relevant(self, effort: int) -> int | None:
-        return self.inner.relevant(effort)
-
-    def cheapest(self, costs: Sequence[int], abductive: bool, effort: int) -> int | None:
-        return self.inner.cheapest(costs, abductive, effort)
-
-    def pivots(self, known: Known) -> Pivots | None:
-        return self.inner.pivots(known)
-
 
 def _by_features(constraints: Circuit) -> dict[frozenset[str], list[int]]:
     """The literals that must all hold, grouped by the features that they test."""
-    gates, groups, waiting = constraints.gates, defaultdict(list), [constraints.root]
-    seen = {TRUE}
-    while waiting:
+    gates, groups = constraints.gates, defaultdict(list)
+    for literal in gates.conjuncts(constraints.root):
         deadline.check()
-        if (literal := waiting.pop()) in seen:
-            continue
-        seen.add(literal)
-        if literal > 0 and gates[literal].op == "all_of":
-            waiting += gates[literal].inputs
-        else:
-            names = frozenset(name for atom in gates.atoms([literal]) for name in atom.features)
-            groups[names].append(literal)
+        names = frozenset(name for atom in gates.atoms([literal]) for name in atom.features)
+        groups[names].append(literal)
     return groups
 
 

@@ -14,7 +14,6 @@ from fxshap import deadline
 from fxshap.domains import Domain, Finite, Floats
 from fxshap.masks import mask_of, members
 from fxshap.models.circuit import Circuit
-from fxshap.models.inputs import Labels
 from fxshap.models.linear import Linear
 from fxshap.oracles.base import Closest, Counterexample, Geometry, Known, OracleMaker, Pivots, Proof
 from fxshap.oracles.linear import knapsack
@@ -117,7 +116,7 @@ class LinearOracle(Geometry):
         def is_safe(value: Any) -> bool:
             return not any(race.wins(lead + race.gain(feature, value)) for race, lead in pairs)
 
-        if isinstance(self.model.inputs[feature], Labels):
+        if self.model.is_categorical(feature):
             labels = dict.fromkeys([*self.model.space.values(feature), own])
             safe = tuple(filter(is_safe, deadline.checked(labels)))
             return Finite(safe), safe

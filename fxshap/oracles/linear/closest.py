@@ -15,7 +15,6 @@ from gmpy2 import mpq, sqrt
 from fxshap import deadline
 from fxshap.domains import Finite
 from fxshap.errors import LimitError
-from fxshap.models.inputs import Numbers
 from fxshap.models.lattice import float_beyond, nearest_float
 from fxshap.oracles.base import Closest
 from fxshap.oracles.linear.moves import Jumps, Slides, gap, joined
@@ -31,7 +30,7 @@ def closest_win(race: Race, fixed: int, norm: float) -> Closest:
     free = [feature for feature in race.order if not fixed >> feature & 1]
     domains, own = race.model.space.domains, race.point
     listed = {f: domain.values for f in free if isinstance(domain := domains[f], Finite)}
-    numeric = [f for f in listed if isinstance(race.model.inputs[f], Numbers)]
+    numeric = [f for f in listed if not race.model.is_categorical(f)]
     long = [f for f in numeric if len(listed[f]) > _FEW_JUMPS]
     sliding = [f for f in free if (f in long or f not in listed) and own[f] == own[f]]
     slides = Slides(race, sliding, norm)

@@ -144,7 +144,7 @@ class Race:
         """A value near the sample's that gains more than `need`, if there is room for one."""
         domain, own = self.model.space.domains[feature], self.point[feature]
         if isinstance(domain, Finite):
-            if isinstance(self.model.inputs[feature], Labels) or own != own:
+            if self.model.is_categorical(feature) or own != own:
                 return None
             run = self.gaining(feature, need + self._slack_for(need), lambda spare: spare > 0)
             return nearest_number(domain.ascending, run.start, run.stop, own) if run else None

@@ -5,7 +5,6 @@ curved pieces, Z3 only lists convex parts of their regions; exact branch and bou
 part, and Z3's algebra gets those where the peak all but touches the limit.
 """
 
-from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -13,11 +12,10 @@ from fxshap.domains import Finite
 from fxshap.geometry.axes import Axes
 from fxshap.masks import members
 from fxshap.models.circuit import Circuit
-from fxshap.models.diagram import Diagram
 from fxshap.models.gates import Gates
 from fxshap.models.piecewise import Piecewise, where_similar
 from fxshap.oracles import circuit
-from fxshap.oracles.base import Counterexample, Known, Oracle, OracleMaker, Pivots, Proof
+from fxshap.oracles.base import Counterexample, OracleMaker, Proof, Relay
 from fxshap.sample import Sample, Similarity
 from fxshap.space import Space
 from fxshap.values import Value, rational
@@ -58,7 +56,7 @@ def _over_cells(model: Piecewise, axes: Axes) -> OracleMaker:
     return lambda sample: CellOracle(sample, axes, maker(sample.similar))
 
 
-class CellOracle(Oracle):
+class CellOracle(Relay):
     """Asks about the cells that the features lie in, and picks a value from each new cell.
 
     A feature of one cell gets a second that no test tells from it.
@@ -84,15 +82,3 @@ class CellOracle(Oracle):
         (span,) = self.axes.runs(axis, 1 << cell)
         listed = self.axes.listed.get(self.axes.space.names[axis])
         return listed[span.low[0]] if listed else rational(sum(span.ends) / 2)
-
-    def sufficiency(self, effort: int) -> Diagram | None:
-        return self.inner.sufficiency(effort)
-
-    def relevant(self, effort: int) -> int | None:
-        return self.inner.relevant(effort)
-
-    def cheapest(self, costs: Sequence[int], abductive: bool, effort: int) -> int | None:
-        return self.inner.cheapest(costs, abductive, effort)
-
-    def pivots(self, known: Known) -> Pivots | None:
-        return self.inner.pivots(known)

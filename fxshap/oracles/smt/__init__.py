@@ -56,6 +56,7 @@ class SmtSolver:
         self.curved = isinstance(model, Piecewise) and model.degree > 1
         self._solver: z3.Solver | None = None
         self._switches: dict[str, z3.BoolRef] = {}
+        self._switched_text = 0  # the length of all their terms
         # Terms must outlive a solver that an abandoned thread may still be running.
         self._variables: WeakKeyDictionary[Any, list[Any]] = WeakKeyDictionary()
 
@@ -95,11 +96,13 @@ class SmtSolver:
     def _solve(self, terms: Sequence[str], sample: Sample) -> _Solution | list[int]:
         if self.other and self.curved:
             return self._solve_afresh(terms, sample)
-        if sum(map(len, self._switches)) > len(self._script) + _SPARE_TEXT:
+        if self._switched_text > len(self._script) + _SPARE_TEXT:
             self._solver = None  # terms that are no longer assumed still slow it down
         fresh, script = self._solver is None, self._script
         solver, self._solver = self._solver or self.new_solver(z3.Context()), None
         switches = self._switches = {} if fresh else self._switches
+        added = sum(len(term) for term in set(terms) if term not in switches)
+        self._switched_text = added + (0 if fresh else self._switched_text)
 
         def work() -> _Solution | list[int]:
             commands = [script] if fresh else []
@@ -216,15 +219,20 @@ class SmtOracle(Geometry):
     def __init__(self, sample: Sample, shared: SmtSolver) -> None:
         super().__init__(sample)
         self.shared, encoding = shared, shared.encoding
-        self._question = [encoding.differs(sample.similar), encoding.within_domains(sample)]
+        self._question = [encoding.within_domains(sample)]
         self._clearly = encoding.clearly_differs(sample.similar)
         self._kept = [
             encoding.equals(position, value) for position, value in enumerate(sample.point)
         ]
 
-    def terms(self, fixed: int) -> list[str]:
-        """The question, with the fixed features first."""
-        return [*(self._kept[position] for position in members(fixed)), *self._question]
+    @cached_property
+    def _differs(self) -> str:
+        return self.shared.encoding.differs(self.sample.similar)
+
+    def terms(self, fixed: int, differs: str | None = None) -> list[str]:
+        """The question, with the fixed features first, and with any easier form of `differs`."""
+        kept = (self._kept[position] for position in members(fixed))
+        return [*kept, differs or self._differs, *self._question]
 
     def closest(self, fixed: int, norm: float, radius: Fraction | None) -> Closest | None:
         from fxshap.oracles.smt.closest import closest
@@ -259,8 +267,7 @@ class SmtOracle(Geometry):
         positions = members(fixed)
         easier = self.shared.encoding.differs_where(self.sample, fixed)
         while True:
-            terms = [*self.terms(fixed), *also]
-            terms[len(positions)] = easier or self._question[0]
+            terms = [*self.terms(fixed, easier), *also]
             found = allowed_point(self.shared, terms, self.sample)
             if isinstance(found, list) and easier:
                 return Proof(fixed)

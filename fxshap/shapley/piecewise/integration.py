@@ -60,7 +60,7 @@ class Anatomy:
     def _parts(self, region: Region) -> tuple[str, Sequence[Any]]:
         axes = self.axes
         items = [Region((test,)) for test in region.box]
-        items += [Region((), literal) for literal in axes.conjuncts(region.literal)]
+        items += [Region((), literal) for literal in axes.gates.conjuncts(region.literal)]
         groups = sorted(map(self._joined, connected(items, axes.features_of)), key=self._widest)
         if len(groups) > 1:
             middle = len(groups) // 2

@@ -76,8 +76,8 @@ def _towards(task: Task) -> Pivots:
             return
         while list(islice(narrowing, _NARROWINGS_PER_TURN)):
             yield None
-        for search in cycle([compiled()(feature), probing.search(feature)]):
-            for found in search:
+        for running in cycle([compiled()(feature), probing.search(feature)]):
+            for found in running:
                 yield found
                 if found is None:
                     break
